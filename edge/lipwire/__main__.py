@@ -1,0 +1,3 @@
+from lipwire.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Microphones, cameras and media files."""

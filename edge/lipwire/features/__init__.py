@@ -1,0 +1,1 @@
+"""Sound and mouth pictures in, feature vectors out."""

@@ -1,0 +1,1 @@
+"""Feature vectors in, state scores out."""

@@ -1,0 +1,1 @@
+"""Viterbi search. It sees only a matrix of scores and a network of arrays."""

@@ -1,0 +1,1 @@
+"""Pictures in, a tracked face and a steady mouth crop out."""

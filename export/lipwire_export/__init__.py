@@ -1,0 +1,1 @@
+"""Training, evaluation and export: all that runs off the board."""

@@ -1,0 +1,1 @@
+"""Whole-word GMM-HMM trainers: EM, simulated annealing and discriminative refinement."""

@@ -1,0 +1,27 @@
+"""Helpers for tests that need real data, system programs or the command line."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[1]
+DATA = Path(os.environ.get("LIPWIRE_DATA", ROOT.parent / "shared" / "data"))
+LIPWIRE = [sys.executable, "-m", "lipwire"]
+
+
+def data_set(name):
+    if not (DATA / name).is_dir():
+        pytest.skip(f"needs the {name} data set; set LIPWIRE_DATA")
+    return DATA / name
+
+
+def program(name):
+    return shutil.which(name) or pytest.skip(f"needs the {name} program")
+
+
+def lipwire(*arguments, **options):
+    return subprocess.run([*LIPWIRE, *map(str, arguments)], capture_output=True, text=True, **options)
