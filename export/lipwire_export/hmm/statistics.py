@@ -1,0 +1,124 @@
+"""The one E-step, its statistics, and the M-step that every trainer shares."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from lipwire.arrays import Floats, Ints
+from lipwire.scoring.gaussians import moments, natural_parameters
+from lipwire_export.hmm.model import Segments, WordHmm
+from lipwire_export.hmm.recursions import LANES, backward, forward
+
+STAY_RANGE = (0.01, 0.9999)  # a state must be able to stretch, and to end, beyond what the takes showed
+_LEAST_WEIGHT = 1e-30  # keeps the logarithm of a dead component finite
+_LEAST_OCCUPANCY = 1e-4  # with less, a Gaussian's sums are rounding error and it stays as it is
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Up to LANES segments of similar length, interleaved frame by frame and padded with zeros."""
+
+    moments: Floats  # (2·dimensions + 1, longest · LANES)
+    lengths: Ints  # (segments,)
+    indices: Ints  # (segments,): their places in the `Segments`
+
+
+def batched(segments: Segments, chosen: Ints | None = None) -> Iterator[Batch]:
+    """All the segments, or the chosen ones. A batch's scores fit in the processor's cache."""
+    lengths = segments.lengths
+    chosen = np.arange(len(segments)) if chosen is None else chosen
+    by_length = chosen[np.argsort(-lengths[chosen], kind="stable")]
+    for first in range(0, len(by_length), LANES):
+        indices = by_length[first : first + LANES]
+        times, lanes = np.nonzero(np.arange(lengths[indices[0]])[:, None] < lengths[indices])
+        cells = np.zeros((lengths[indices[0]] * LANES, 2 * segments.frames.shape[1] + 1), np.float32)
+        cells[times * LANES + lanes] = moments(segments.frames[segments.bounds[indices[lanes]] + times])
+        yield Batch(np.ascontiguousarray(cells.T), lengths[indices], indices)
+
+
+@dataclass(frozen=True, eq=False)
+class Statistics:
+    """Sums over weighted segments. A path leaves each state once, so these count the transitions too."""
+
+    moments: Floats  # (states, mixtures, 2·dimensions + 1): the sum of occupancy · [x, x², 1]
+    segments: float
+    log_likelihood: float
+
+    def __add__(self, other: "Statistics") -> "Statistics":
+        return Statistics(
+            self.moments + other.moments,
+            self.segments + other.segments,
+            self.log_likelihood + other.log_likelihood,
+        )
+
+    def __rmul__(self, weight: float) -> "Statistics":
+        return Statistics(weight * self.moments, weight * self.segments, weight * self.log_likelihood)
+
+    @property
+    def occupancy(self) -> Floats:
+        """(states, mixtures): the frames that each Gaussian explains."""
+        return self.moments[..., -1]
+
+    @property
+    def sums(self) -> Floats:
+        return self.moments[..., : self.moments.shape[-1] // 2]
+
+    @property
+    def squares(self) -> Floats:
+        return self.moments[..., self.moments.shape[-1] // 2 : -1]
+
+
+def _scored(hmm: WordHmm, batches: Iterable[Batch]) -> Iterator[tuple[Batch, Floats]]:
+    """Each batch with its (states, mixtures, cells) of log(weight · density)."""
+    gaussians = hmm.weights.size
+    log_weights = np.log(np.maximum(hmm.weights, _LEAST_WEIGHT)).ravel()
+    parameters = natural_parameters(
+        hmm.means.reshape(gaussians, -1), hmm.variances.reshape(gaussians, -1), log_weights
+    ).T.astype(np.float32, order="C")
+    for batch in batches:
+        yield batch, (parameters @ batch.moments).reshape(*hmm.weights.shape, -1)
+
+
+def segment_log_likelihoods(hmm: WordHmm, batches: Iterable[Batch], count: int) -> Floats:
+    """(count,), by place in the `Segments`. One that is in no batch, or is too short, gets -inf."""
+    found = np.full(count, -np.inf)
+    for batch, scores in _scored(hmm, batches):
+        found[batch.indices] = forward(scores, hmm.stay, batch.lengths)[0]
+    return found
+
+
+def occupancies(
+    hmm: WordHmm, batches: Iterable[Batch], weights: Floats | None = None
+) -> Iterator[tuple[Batch, Floats, Floats, Floats]]:
+    """Each batch with its (states, mixtures, cells) of occupancy, its weights and its log-likelihoods."""
+    for batch, scores in _scored(hmm, batches):
+        if batch.lengths[-1] < hmm.states:
+            raise ValueError(f"a segment of {batch.lengths[-1]} frames cannot visit {hmm.states} states")
+        lane_weights = np.ones(len(batch.indices)) if weights is None else weights[batch.indices]
+        log_likelihoods, mass, stayed = forward(scores, hmm.stay, batch.lengths)
+        backward(scores, mass, stayed, batch.lengths, lane_weights)
+        yield batch, scores, lane_weights, log_likelihoods
+
+
+def expect(hmm: WordHmm, batches: Iterable[Batch], weights: Floats | None = None) -> Statistics:
+    """The E-step. `weights` (segments,) are not negative, and are 1 if not given."""
+    sums = np.zeros((2 * hmm.means.shape[2] + 1, hmm.weights.size))
+    segments = log_likelihood = 0.0
+    for batch, occupancy, lane_weights, log_likelihoods in occupancies(hmm, batches, weights):
+        sums += batch.moments @ occupancy.reshape(hmm.weights.size, -1).T
+        segments += lane_weights.sum()
+        log_likelihood += lane_weights @ log_likelihoods
+    return Statistics(sums.T.reshape(*hmm.weights.shape, -1), float(segments), float(log_likelihood))
+
+
+def maximise(hmm: WordHmm, statistics: Statistics, floor: Floats) -> WordHmm:
+    """The M-step: the likeliest model with no variance below `floor` (dimensions,)."""
+    occupancy = statistics.occupancy
+    seen = occupancy[..., None] > _LEAST_OCCUPANCY
+    counts = np.where(seen, occupancy[..., None], 1)
+    means = np.where(seen, statistics.sums / counts, hmm.means)
+    variances = np.where(seen, statistics.squares / counts - means * means, hmm.variances)
+    frames = occupancy.sum(axis=1)
+    stay = np.clip(1 - statistics.segments / frames, *STAY_RANGE)
+    return WordHmm(means, np.maximum(variances, floor), occupancy / frames[:, None], stay)
