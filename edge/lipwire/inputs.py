@@ -10,6 +10,10 @@ if TYPE_CHECKING:
     from lipwire.arrays import Image
 
 SAMPLE_RATE = 16_000
+FRAME_SAMPLES = 320  # 20 ms: the rate of the decoder, and of the speech encoder
+FRAME_S = FRAME_SAMPLES / SAMPLE_RATE
+HOP_FRAMES = 4  # 80 ms between decisions: shorter hops spend their CPU on call overhead
+HOP_SAMPLES = HOP_FRAMES * FRAME_SAMPLES
 
 
 class Use(StrEnum):

@@ -10,7 +10,19 @@ import typer
 from lipwire.errors import InputError
 
 # Modules of this package that each have a typer `app`, in the order that --help lists them.
-COMMAND_MODULES: tuple[str, ...] = ()
+COMMAND_MODULES = (
+    "project",
+    "serve",
+    "recognize",
+    "identify",
+    "inspect",
+    "control",
+    "doctor",
+    "keys",
+    "install",
+    "bridge",
+    "parts",
+)
 _EXTRA_OF_MODULE = {"bottle": "monitor", "dask": "cluster", "distributed": "cluster", "paho": "mqtt"}
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
 
