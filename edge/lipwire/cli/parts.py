@@ -1,0 +1,49 @@
+"""`lipwire parts`: get the pretrained files ahead of time, or add them by hand."""
+
+import json
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lipwire import parts
+from lipwire.parts import Part
+
+app = typer.Typer()
+_group = typer.Typer()
+app.add_typer(_group, name="parts")
+
+
+@_group.callback(invoke_without_command=True)
+def fetch(
+    context: typer.Context,
+    download: Annotated[bool, typer.Option(help="Download the parts that are missing.")] = True,
+) -> None:
+    """Get the pretrained parts into LIPWIRE_PARTS (by default your cache folder), and list them."""
+    if context.invoked_subcommand:
+        return
+    can_export = find_spec("huggingface_hub") is not None  # a board has no use for the encoder's source
+    for part in Part:
+        if download and (can_export or part is not Part.SPEECH_ENCODER):
+            parts.fetch(part)
+        _show(part)
+
+
+@_group.command()
+def add(
+    files: Annotated[list[Path], typer.Argument(help="A part's own file, or mediapipe 0.10.21's wheel.")],
+) -> None:
+    """Add parts from files, on a machine that cannot download them."""
+    for file in files:
+        for part in parts.add(file):
+            _show(part)
+
+
+def _show(part: Part) -> None:
+    present, path = parts.is_present(part), str(parts.location(part))
+    if sys.stdout.isatty():
+        print(f"{part:16}{path if present else 'missing'}")
+    else:
+        print(json.dumps({"part": part, "present": present, "path": path}))

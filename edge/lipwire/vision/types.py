@@ -1,0 +1,28 @@
+"""What goes into the mouth tracker and what comes out. Importing this does not load OpenCV."""
+
+from dataclasses import dataclass
+
+from msgspec import Struct
+
+from lipwire.arrays import Floats
+
+CROP_SHAPE = (32, 48)
+
+
+class FaceParts(Struct, frozen=True):
+    """The two pretrained TFLite files, as a model file embeds them."""
+
+    detector: bytes
+    mesh: bytes
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Mouth:
+    """The mouth in one picture."""
+
+    time_s: float
+    crop: Floats  # CROP_SHAPE, float32, upright, with zero mean and unit variance
+    box: tuple[int, int, int, int]  # x, y, width and height around the crop, in picture pixels
+    points: Floats  # (468, 3), from the latest mesh run, in picture pixels
+    points_time_s: float
+    quality: float  # 1 for a live mouth in plain view, 0 if covered, dark, frozen or turned away
