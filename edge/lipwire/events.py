@@ -2,11 +2,14 @@
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
+
+DEFAULT_ENDPOINT = "tcp://127.0.0.1:5556"
 
 StreamName = Literal["audio", "lips"]
 Reason = Literal["low_confidence", "ambiguous", "no_wake", "speaker", "no_lips", "late"]
 Slots = dict[str, str | list[str]]
+DeviceState = Literal["off", "starting", "ok", "silent", "down"]
 
 
 class Event(Struct, frozen=True, kw_only=True, tag_field="type", tag=str.lower):
@@ -17,6 +20,10 @@ class Event(Struct, frozen=True, kw_only=True, tag_field="type", tag=str.lower):
     seq: int = 0
     source: str = ""
     unix_s: float = 0.0
+
+    @property
+    def type(self) -> str:
+        return str(self.__struct_config__.tag)
 
 
 class Word(Struct, frozen=True):
@@ -72,3 +79,64 @@ class Speaker(Event, frozen=True, kw_only=True):
 
     nearest: str | None
     speaker: str | None
+
+
+class DeviceHealth(Struct, frozen=True, kw_only=True):
+    """`off` is not in use, `silent` gives only zeros, and `down` is being retried, for the reason given."""
+
+    state: DeviceState = "off"
+    problem: str | None = None
+    restarts: int = 0
+
+
+class MicHealth(DeviceHealth, frozen=True, kw_only=True):
+    """Levels are in dB below full scale over the last second. Losses count from the start."""
+
+    level_db: float | None = None
+    peak_db: float | None = None
+    gaps: int = 0
+    lost_s: float = 0.0
+
+
+class CameraHealth(DeviceHealth, frozen=True, kw_only=True):
+    """Rates are over the last second. `dropped` counts the frames shed since the start."""
+
+    fps: float = 0.0
+    used_fps: float = 0.0
+    dropped: int = 0
+
+
+class Health(Event, frozen=True, kw_only=True):
+    """How the daemon is doing. `ok` means that every device in use is, and that decoding keeps up."""
+
+    ok: bool = True
+    uptime_s: float = 0.0
+    stream_s: float = 0.0
+    muted: bool = False
+    model: str = ""
+    intents: tuple[str, ...] = ()
+    mic: MicHealth = MicHealth()
+    camera: CameraHealth = CameraHealth()
+    streams: tuple[StreamName, ...] = ()
+    audio_weight: float = 1.0  # the lips have the rest
+    face_in_view: bool = False
+    mouth_box: tuple[int, int, int, int] | None = None
+    lag_s: float = 0.0
+    cpu_percent: float = 0.0
+    memory_mb: float = 0.0
+    published: dict[str, int] = field(
+        default_factory=dict
+    )  # each type's latest `seq`: shows a lost last event
+
+
+AnyEvent = Partial | Wake | Command | Rejected | Expression | Speaker | Health
+
+
+def topic(event: Event) -> bytes:
+    """The first frame of a message, such as `command.switch.`."""
+    match event:
+        case Command(intent=name) | Expression(name=name):
+            # A dot in a name would let `command.lamp.` match the intent "lamp.off".
+            return f"{event.type}.{name.replace('%', '%25').replace('.', '%2E')}.".encode()
+        case _:
+            return f"{event.type}.".encode()

@@ -1,0 +1,67 @@
+"""Events on standard output: JSON lines for a program, a readable line for a person."""
+
+import sys
+
+import msgspec
+
+from lipwire.events import Command, DeviceHealth, Event, Expression, Health, Heard, Partial, Rejected, Speaker
+
+
+def print_event(event: Event) -> None:
+    if sys.stdout.isatty():
+        print(printable(describe(event)), flush=True)
+    else:
+        print_json(event)
+
+
+def print_json(value: object) -> None:
+    """One line of UTF-8, whatever the locale, sent on at once."""
+    sys.stdout.buffer.write(msgspec.json.encode(value) + b"\n")
+    sys.stdout.buffer.flush()
+
+
+def printable(text: str) -> str:
+    """`text` with control characters spelt out, so that a name cannot steer the terminal."""
+    return text.translate({code: f"\\x{code:02x}" for code in (*range(0x20), *range(0x7F, 0xA0))})
+
+
+def describe(event: Event) -> str:
+    at_s = event.stream_s if isinstance(event, Health) else getattr(event, "start_s", None)
+    when = "" if at_s is None else f"{at_s:8.2f} s"
+    return "  ".join(filter(None, [event.source, when, f"{event.type:10}", *_details(event)]))
+
+
+def _details(event: Event) -> list[str]:
+    match event:
+        case Command():
+            slots = (f"{k}={v if isinstance(v, str) else ','.join(v)}" for k, v in event.slots.items())
+            return [f'"{event.text}"', f"intent={event.intent}", *slots, _evidence(event)]
+        case Rejected():
+            return [f'"{event.text}"', event.reason, _evidence(event)]
+        case Heard():
+            return [f'"{event.text}"', _evidence(event)]
+        case Partial():
+            return [f"{event.text} ..."]
+        case Expression():
+            return [event.name, f"({event.confidence:.0%})"]
+        case Speaker():
+            return [event.speaker or f"unknown (nearest: {event.nearest})"]
+        case Health():
+            level = "" if event.mic.level_db is None else f" at {event.mic.level_db:.0f} dB"
+            rate = f" at {event.camera.fps:.0f} fps" if event.camera.fps else ""
+            return [
+                "muted" if event.muted else "",
+                f"mic {_state(event.mic)}{level}",
+                f"camera {_state(event.camera)}{rate}",
+                "face in view" if event.face_in_view else "",
+                f"lag {event.lag_s:.2f} s  cpu {event.cpu_percent:.0f}%  {event.memory_mb:.0f} MB",
+            ]
+    return []
+
+
+def _evidence(event: Heard) -> str:
+    return f"({', '.join(filter(None, [f'{event.confidence:.0%}', '+'.join(event.streams), event.speaker]))})"
+
+
+def _state(device: DeviceHealth) -> str:
+    return f"{device.state} ({device.problem})" if device.problem else device.state

@@ -1,0 +1,31 @@
+"""Filling in the envelope of each event as it leaves."""
+
+import secrets
+import time
+from collections import Counter
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from lipwire.events import Event
+
+E = TypeVar("E", bound=Event)
+
+
+class Stamper:
+    """Numbers events per type, so that a subscriber to one type can see a loss."""
+
+    def __init__(self, source: str) -> None:
+        self.source = source
+        self.boot = secrets.token_hex(3)
+        self.counts: Counter[str] = Counter()
+
+    def stamp(self, event: E) -> E:
+        self.counts[event.type] += 1
+        return replace(
+            event,
+            boot=self.boot,
+            seq=self.counts[event.type],
+            source=self.source,
+            unix_s=round(time.time(), 3),
+        )
