@@ -26,3 +26,4 @@ class Mouth:
     points: Floats  # (468, 3), from the latest mesh run, in picture pixels
     points_time_s: float
     quality: float  # 1 for a live mouth in plain view, 0 if covered, dark, frozen or turned away
+    face: int = 0  # changes when the tracker loses the face or turns to another
