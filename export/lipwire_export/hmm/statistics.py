@@ -69,13 +69,17 @@ class Statistics:
         return self.moments[..., self.moments.shape[-1] // 2 : -1]
 
 
-def _scored(hmm: WordHmm, batches: Iterable[Batch]) -> Iterator[tuple[Batch, Floats]]:
-    """Each batch with its (states, mixtures, cells) of log(weight · density)."""
+def score_parameters(hmm: WordHmm) -> Floats:
+    """(gaussians, 2·dimensions + 1), such that its product with a frame's moments is log(weight · density)."""
     gaussians = hmm.weights.size
     log_weights = np.log(np.maximum(hmm.weights, _LEAST_WEIGHT)).ravel()
-    parameters = natural_parameters(
-        hmm.means.reshape(gaussians, -1), hmm.variances.reshape(gaussians, -1), log_weights
-    ).T.astype(np.float32, order="C")
+    means, variances = hmm.means.reshape(gaussians, -1), hmm.variances.reshape(gaussians, -1)
+    return natural_parameters(means, variances, log_weights).T.astype(np.float32, order="C")
+
+
+def _scored(hmm: WordHmm, batches: Iterable[Batch]) -> Iterator[tuple[Batch, Floats]]:
+    """Each batch with its scores (states, mixtures, cells)."""
+    parameters = score_parameters(hmm)
     for batch in batches:
         yield batch, (parameters @ batch.moments).reshape(*hmm.weights.shape, -1)
 
@@ -84,7 +88,7 @@ def segment_log_likelihoods(hmm: WordHmm, batches: Iterable[Batch], count: int) 
     """(count,), by place in the `Segments`. One that is in no batch, or is too short, gets -inf."""
     found = np.full(count, -np.inf)
     for batch, scores in _scored(hmm, batches):
-        found[batch.indices] = forward(scores, hmm.stay, batch.lengths)[0]
+        found[batch.indices] = forward(scores, np.array(hmm.stay, float), batch.lengths)[0]
     return found
 
 
@@ -96,7 +100,7 @@ def occupancies(
         if batch.lengths[-1] < hmm.states:
             raise ValueError(f"a segment of {batch.lengths[-1]} frames cannot visit {hmm.states} states")
         lane_weights = np.ones(len(batch.indices)) if weights is None else weights[batch.indices]
-        log_likelihoods, mass, stayed = forward(scores, hmm.stay, batch.lengths)
+        log_likelihoods, mass, stayed = forward(scores, np.array(hmm.stay, float), batch.lengths)
         backward(scores, mass, stayed, batch.lengths, lane_weights)
         yield batch, scores, lane_weights, log_likelihoods
 
@@ -109,7 +113,8 @@ def expect(hmm: WordHmm, batches: Iterable[Batch], weights: Floats | None = None
         sums += batch.moments @ occupancy.reshape(hmm.weights.size, -1).T
         segments += lane_weights.sum()
         log_likelihood += lane_weights @ log_likelihoods
-    return Statistics(sums.T.reshape(*hmm.weights.shape, -1), float(segments), float(log_likelihood))
+    by_gaussian = np.ascontiguousarray(sums.T).reshape(*hmm.weights.shape, -1)
+    return Statistics(by_gaussian, float(segments), float(log_likelihood))
 
 
 def maximise(hmm: WordHmm, statistics: Statistics, floor: Floats) -> WordHmm:
