@@ -47,7 +47,7 @@ def turn_degrees(points: Floats) -> float:
 
 
 class Template:
-    """The upper face in one picture, to be found again in the next few (inverse-compositional Lucas-Kanade)."""
+    """The upper face in one picture, to be found in the next few (inverse-compositional Lucas-Kanade)."""
 
     def __init__(self, region: Region, head: Pose) -> None:
         self.patch = patch = _patch(region, head)

@@ -1,5 +1,7 @@
 """Whether a crop shows a live mouth. The mesh cannot say: it draws lips on a hand or a mask."""
 
+import math
+
 import cv2
 import numpy as np
 
@@ -14,7 +16,26 @@ def ramp(value: float, zero: float, one: float) -> float:
 
 
 def mouth_likeness(crop: Floats, contrast: float) -> float:
-    return 1.0
+    """1 if the crop has the three marks of a mouth, open or shut, and 0 if it lacks any.
+
+    The limits lie about half way from what mouths give to what flat, textured and striped covers give.
+    """
+    # A dark line across the middle, with something lighter both above and below.
+    profile = crop[:, 16:32].sum(axis=1) / 16
+    banks = np.minimum(np.maximum.accumulate(profile), np.maximum.accumulate(profile[::-1])[::-1])
+    depth = float((banks - profile)[6:24].max())
+    # The line ends inside the crop, where fingers and pleats run on.
+    edges = np.square(crop[7:23] - crop[5:21]).sum(axis=0).tolist()
+    run_on = math.sqrt(min(sum(edges[:3]), sum(edges[-3:])) / 3 / (sum(edges[12:36]) / 24 + 1e-6))
+    # The two halves mirror each other.
+    left, right = crop[4:26, 6:24].ravel(), crop[4:26, 41:23:-1].ravel()
+    symmetry = cv2.compareHist(left, right, cv2.HISTCMP_CORREL)
+    return min(
+        ramp(depth, zero=0.5, one=1.0),
+        ramp(depth * contrast, zero=0.11, one=0.17),
+        ramp(run_on, zero=0.75, one=0.55),
+        ramp(symmetry, zero=0.25, one=0.5),
+    )
 
 
 class FreezeWatch:

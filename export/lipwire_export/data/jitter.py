@@ -24,7 +24,7 @@ def jitter(crops: Floats, rng: np.random.Generator) -> Floats:
     for crop, matrix, out in zip(crops, matrices.transpose(2, 0, 1), moved, strict=True):
         warped = cv2.warpAffine(crop, matrix, (columns, rows), borderMode=cv2.BORDER_REPLICATE)
         out[:] = cv2.GaussianBlur(warped, (3, 3), blur)
-    # What the tracker's relighting leaves behind: a bend in the tone curve, and shading other than a side slope.
+    # What relighting leaves behind: a bend in the tone curve, and shading other than a side slope.
     across, down = np.linspace(-1, 1, columns), np.linspace(-1, 1, rows)[:, None]
     bend, *shades = rng.normal(0, [0.08, 0.15, 0.15, 0.1]).tolist()
     moved += bend * np.sqrt(1 + moved**2)
