@@ -1,0 +1,169 @@
+"""A grammar as a nondeterministic automaton that knows what each phrase means."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from lipwire.errors import InputError
+from lipwire.events import Slots
+from lipwire.grammar.patterns import Element, Maybe, Pattern, Slot, parse_pattern, slots_in
+from lipwire.grammar.types import Grammar, Intent
+from lipwire.text import normalise, quoted, suggestion, words_of
+
+MAX_STEPS = 300_000  # 10,000 listed phrases of ten words take 110,000
+
+
+class Step(NamedTuple):
+    word: str | None  # None passes on without a word
+    target: int
+    filling: tuple[str, str] | None = None  # the slot and the value that begins here
+
+
+class _Trail(NamedTuple):
+    """The slots filled along a path, latest first."""
+
+    filling: tuple[str, str]
+    earlier: "_Trail | None"
+
+
+@dataclass(frozen=True, slots=True)
+class Parse:
+    """`intent` is None for the wake phrase alone. `command_words` leaves the wake phrase out."""
+
+    woke: bool
+    intent: str | None
+    slots: Slots
+    command_words: tuple[str, ...]
+
+
+def too_large() -> InputError:
+    return InputError(
+        "the commands are too many or too tangled to listen for. "
+        "Use fewer wordings, smaller slots, or fewer optional and repeated parts in a row."
+    )
+
+
+class Automaton:
+    """Built from each phrase's end backwards, so that wordings of an intent share their common endings."""
+
+    def __init__(self, grammar: Grammar) -> None:
+        self.steps: list[list[Step]] = []  # by node, the preferred one first
+        self.intent_at: dict[int, str | None] = {}  # the final nodes
+        self._step_count = 0
+        self._shared: dict[tuple[Element, int], int] = {}
+        self._slot_names = {normalise(name): name for name in grammar.slots}
+        self._values = {name: [words_of(value) for value in values] for name, values in grammar.slots.items()}
+        self._list_slots: set[tuple[str, str]] = set()
+        self._wake = words_of(grammar.wake or "")
+
+        self._commands = self.start = self._node()
+        for name, intent in grammar.intents.items():
+            self._add_intent(name, intent)
+        if self._wake:
+            awake = self._node(Step(None, self._commands))
+            self.intent_at[awake] = None
+            self.start = self._node(Step(None, self._before(self._wake, awake)), Step(None, self._commands))
+        self._shared.clear()
+
+    def parse(self, words: Sequence[str]) -> Parse:
+        words = tuple(words)
+        if self._wake and words[: len(self._wake)] == self._wake:
+            rest = words[len(self._wake) :]
+            if not rest:
+                return Parse(True, None, {}, ())
+            if meaning := self._match(rest):
+                return Parse(True, *meaning, rest)
+        if meaning := self._match(words):
+            return Parse(False, *meaning, words)
+        raise ValueError(f"the grammar does not accept {words}")
+
+    def _match(self, words: tuple[str, ...]) -> tuple[str | None, Slots] | None:
+        """Depth first in order of preference. Each node is tried once at each position."""
+        pending: list[tuple[int, int, _Trail | None]] = [(self._commands, 0, None)]
+        tried = set()
+        while pending:
+            node, position, trail = pending.pop()
+            if (node, position) in tried:
+                continue
+            tried.add((node, position))
+            next_word = words[position] if position < len(words) else None
+            if next_word is None and node in self.intent_at:
+                return self.intent_at[node], self._slots_along(trail, self.intent_at[node])
+            for word, target, filling in reversed(self.steps[node]):
+                if word is None:
+                    pending.append((target, position, trail))
+                elif word == next_word:
+                    pending.append((target, position + 1, _Trail(filling, trail) if filling else trail))
+        return None
+
+    def _slots_along(self, trail: _Trail | None, intent: str | None) -> Slots:
+        fillings = []
+        while trail:
+            fillings.append(trail.filling)
+            trail = trail.earlier
+        said: dict[str, list[str]] = {}
+        for slot, value in reversed(fillings):
+            said.setdefault(slot, []).append(value)
+        return {
+            slot: values if (intent, slot) in self._list_slots else values[0] for slot, values in said.items()
+        }
+
+    def _add_intent(self, name: str, intent: Intent) -> None:
+        place = quoted(f"intents.{name}.say")
+        if not intent.say:
+            raise InputError(f"in {place}: the list is empty. Add a wording.")
+        end = self._node()
+        self.intent_at[end] = name
+        for source in intent.say:
+            try:
+                pattern = parse_pattern(source)
+                self._note_list_slots(name, pattern)
+            except InputError as error:
+                raise InputError(f"in {place}, {quoted(source)}: {error}") from error
+            self._add(self._commands, Step(None, self._before(pattern, end)))
+
+    def _note_list_slots(self, intent: str, pattern: Pattern) -> None:
+        """A slot that can be filled twice is a list in all the intent's wordings: programs see one type."""
+        uses: Counter[str] = Counter()
+        for slot in slots_in(pattern):
+            name = self._slot_names.get(slot.name)
+            if name is None:
+                cure = suggestion(slot.name, self._values)
+                raise InputError(f"there is no slot {quoted(slot.name)} under [slots]. {cure}")
+            if name not in uses and not (self._values[name] and all(self._values[name])):
+                raise InputError(f"the slot {quoted(name)} is empty. List its values under [slots].")
+            uses[name] += 1 + slot.repeats
+        self._list_slots.update((intent, name) for name, count in uses.items() if count > 1)
+
+    def _before(self, pattern: Pattern, node: int) -> int:
+        """The node from which `pattern` leads to `node`."""
+        for element in reversed(pattern):
+            if (element, node) not in self._shared:
+                self._shared[element, node] = self._element_before(element, node)
+            node = self._shared[element, node]
+        return node
+
+    def _element_before(self, element: Element, node: int) -> int:
+        if isinstance(element, Maybe):
+            return self._node(Step(None, self._before(element.pattern, node)), Step(None, node))
+        if isinstance(element, Slot):
+            entry, name = self._node(), self._slot_names[element.name]
+            after = self._node(Step(None, entry), Step(None, node)) if element.repeats else node
+            for value in sorted(self._values[name], key=len, reverse=True):  # "twenty one" before "twenty"
+                self._add(entry, Step(value[0], self._before(value[1:], after), (name, " ".join(value))))
+            return entry
+        return self._node(Step(element, node))
+
+    def _node(self, *steps: Step) -> int:
+        node = len(self.steps)
+        self.steps.append([])
+        for step in steps:
+            self._add(node, step)
+        return node
+
+    def _add(self, node: int, step: Step) -> None:
+        self._step_count += 1
+        if self._step_count > MAX_STEPS:
+            raise too_large()
+        self.steps[node].append(step)

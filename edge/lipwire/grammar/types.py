@@ -1,0 +1,23 @@
+"""A grammar as commands.toml gives it and a model file stores it."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+
+class Intent(Struct, frozen=True):
+    """`say` holds patterns. With no `speakers`, anyone may give the command."""
+
+    say: tuple[str, ...]
+    speakers: tuple[str, ...] = ()
+    require_lips: bool = False
+    needs_wake: bool = True
+
+
+class Grammar(Struct, frozen=True):
+    wake: str | None = None
+    expressions: tuple[str, ...] = ()
+    slots: dict[str, tuple[str, ...]] = {}
+    intents: dict[str, Intent] = {}
+    pause_s: Annotated[float, Meta(ge=0.1, le=10)] = 0.8
+    wake_window_s: Annotated[float, Meta(ge=0, le=600)] = 5.0

@@ -1,0 +1,1 @@
+"""DATA: manifests and folders of recordings."""
