@@ -73,7 +73,7 @@ def _connect(address: str) -> Iterator[Any]:
         client = dask.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(
-            f"{address}: no dask scheduler answers there. Start `dask scheduler` and give the address it prints."
+            f"{address}: no dask scheduler answers there. Give the address that `dask scheduler` prints."
         ) from error
     with client:
         try:

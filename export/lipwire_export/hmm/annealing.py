@@ -8,7 +8,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from lipwire_export.hmm.em import flat_start
-from lipwire_export.hmm.model import WordHmm
 from lipwire_export.hmm.moves import cauchy_jump, contest_mixtures, move_a_state
 from lipwire_export.hmm.objective import Objective, Scored
 
@@ -17,6 +16,7 @@ PAPER_STEPS = 10_000
 _PAPER_EM_STEPS = 5
 _START_COST_STEPS = 12  # what a flat start costs, in EM steps
 _CAUCHY_SHARE = 0.05
+_NEAR_MISS = 0.12  # nats a frame
 _CONTEST_EVERY = 6  # steps; a contest costs about as much as five other moves
 
 
@@ -84,12 +84,19 @@ def propose_mixed(current: Scored, objective: Objective, step: int, rng: np.rand
     """Mostly moves that mend one part of the model and keep the rest; the paper's, to reach everywhere."""
     hmm, rival = current
     if hmm.mixtures > 1 and step % _CONTEST_EVERY == 1:
-        hmm = contest_mixtures(hmm, objective, rng)
-    elif hmm.states > 1 and rng.random() > _CAUCHY_SHARE:
+        return objective.raced(contest_mixtures(hmm, objective, rng), rival)
+    if hmm.states > 1 and rng.random() > _CAUCHY_SHARE:
         hmm = move_a_state(hmm, rng)
     else:
         hmm = cauchy_jump(hmm, objective, temperature(step), step, rng)
-    return objective.raced(hmm, rival)
+    hmm, reached = objective.raced(hmm, rival)
+    # The current model's mixtures have won many contests, so a newcomer that only just loses may be better.
+    shortfall = rival - reached
+    if hmm.mixtures > 1 and 10 * objective.least_gain < shortfall < _NEAR_MISS * len(
+        objective.segments.frames
+    ):
+        return objective.raced(contest_mixtures(hmm, objective, rng), rival)
+    return hmm, reached
 
 
 def propose_restart(current: Scored, objective: Objective, step: int, rng: np.random.Generator) -> Scored:

@@ -66,13 +66,13 @@ def train_em(
 
 
 def frames_by_state(hmm: WordHmm, batches: Iterable[Batch]) -> list[Floats]:
-    """Each state's frames: those in which it is likeliest, and in every segment the one that suits it best."""
+    """Each state's frames: those in which it is likeliest, and from every segment its best one."""
     parts: list[list[Floats]] = [[] for _ in range(hmm.states)]
     for batch, occupancy, _, _ in occupancies(hmm, batches):
         by_state = occupancy.sum(axis=1).reshape(hmm.states, -1, LANES)
         enough = np.minimum(by_state.max(axis=0), by_state.max(axis=1, keepdims=True))
         for part, owned in zip(parts, (by_state >= enough) & (by_state > 0), strict=True):
-            part.append(batch.moments[: hmm.means.shape[2], owned.ravel()].T)
+            part.append(batch.moments[owned.ravel(), : hmm.means.shape[2]])
     return [np.concatenate(part) for part in parts]
 
 

@@ -85,7 +85,7 @@ def contest_mixtures(hmm: WordHmm, objective: Objective, rng: np.random.Generato
         for kept, found in zip(best.arrays, challenger.arrays, strict=True):
             kept[won] = found[won]
         record = np.maximum(record, reached)
-        if objective.steps_left < 2 * _CONTEST_STEPS:
+        if objective.work > objective.budget:
             break
     return replace(best, stay=hmm.stay)
 

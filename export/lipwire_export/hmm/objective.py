@@ -45,7 +45,7 @@ class Objective:
 
     @property
     def steps_left(self) -> int:
-        """The EM steps that the budget still pays for; at least two, so that a climb once begun gets somewhere."""
+        """The EM steps that the budget still pays for, but at least two, so that a climb gets somewhere."""
         return int(np.clip((self.budget - self.work) / self.step_work, 2, MAX_STEPS))
 
     @cached_property

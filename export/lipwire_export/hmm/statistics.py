@@ -17,9 +17,9 @@ _LEAST_OCCUPANCY = 1e-4  # with less, a Gaussian's sums are rounding error and i
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """Up to LANES segments of similar length, interleaved frame by frame and padded with zeros."""
+    """Up to LANES segments of similar length, interleaved frame by frame. Padding gets no occupancy."""
 
-    moments: Floats  # (2·dimensions + 1, longest · LANES)
+    moments: Floats  # (longest · LANES, 2·dimensions + 1)
     lengths: Ints  # (segments,)
     indices: Ints  # (segments,): their places in the `Segments`
 
@@ -31,10 +31,10 @@ def batched(segments: Segments, chosen: Ints | None = None) -> Iterator[Batch]:
     by_length = chosen[np.argsort(-lengths[chosen], kind="stable")]
     for first in range(0, len(by_length), LANES):
         indices = by_length[first : first + LANES]
-        times, lanes = np.nonzero(np.arange(lengths[indices[0]])[:, None] < lengths[indices])
-        cells = np.zeros((lengths[indices[0]] * LANES, 2 * segments.frames.shape[1] + 1), np.float32)
-        cells[times * LANES + lanes] = moments(segments.frames[segments.bounds[indices[lanes]] + times])
-        yield Batch(np.ascontiguousarray(cells.T), lengths[indices], indices)
+        lanes = np.resize(indices, LANES)
+        times = np.minimum(np.arange(lengths[indices[0]])[:, None], lengths[lanes] - 1)
+        cells = segments.frames.take((segments.bounds[lanes] + times).ravel(), axis=0)
+        yield Batch(moments(cells), lengths[indices], indices)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +70,7 @@ class Statistics:
 
 
 def score_parameters(hmm: WordHmm) -> Floats:
-    """(gaussians, 2·dimensions + 1), such that its product with a frame's moments is log(weight · density)."""
+    """(gaussians, 2·dimensions + 1), whose product with a frame's moments is log(weight · density)."""
     gaussians = hmm.weights.size
     log_weights = np.log(np.maximum(hmm.weights, _LEAST_WEIGHT)).ravel()
     means, variances = hmm.means.reshape(gaussians, -1), hmm.variances.reshape(gaussians, -1)
@@ -81,7 +81,7 @@ def _scored(hmm: WordHmm, batches: Iterable[Batch]) -> Iterator[tuple[Batch, Flo
     """Each batch with its scores (states, mixtures, cells)."""
     parameters = score_parameters(hmm)
     for batch in batches:
-        yield batch, (parameters @ batch.moments).reshape(*hmm.weights.shape, -1)
+        yield batch, (parameters @ batch.moments.T).reshape(*hmm.weights.shape, -1)
 
 
 def segment_log_likelihoods(hmm: WordHmm, batches: Iterable[Batch], count: int) -> Floats:
@@ -107,14 +107,13 @@ def occupancies(
 
 def expect(hmm: WordHmm, batches: Iterable[Batch], weights: Floats | None = None) -> Statistics:
     """The E-step. `weights` (segments,) are not negative, and are 1 if not given."""
-    sums = np.zeros((2 * hmm.means.shape[2] + 1, hmm.weights.size))
+    sums = np.zeros((hmm.weights.size, 2 * hmm.means.shape[2] + 1))
     segments = log_likelihood = 0.0
     for batch, occupancy, lane_weights, log_likelihoods in occupancies(hmm, batches, weights):
-        sums += batch.moments @ occupancy.reshape(hmm.weights.size, -1).T
+        sums += occupancy.reshape(hmm.weights.size, -1) @ batch.moments
         segments += lane_weights.sum()
         log_likelihood += lane_weights @ log_likelihoods
-    by_gaussian = np.ascontiguousarray(sums.T).reshape(*hmm.weights.shape, -1)
-    return Statistics(by_gaussian, float(segments), float(log_likelihood))
+    return Statistics(sums.reshape(*hmm.weights.shape, -1), float(segments), float(log_likelihood))
 
 
 def maximise(hmm: WordHmm, statistics: Statistics, floor: Floats) -> WordHmm:

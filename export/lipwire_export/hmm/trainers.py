@@ -21,7 +21,7 @@ _PROPOSALS = {
     Trainer.HSA_PAPER: annealing.propose_as_published,
 }
 _EM_WORK = 1.2 * WORK_A_SECOND
-_SEARCH_WORK = (0.8 * WORK_A_SECOND, 1.6 * WORK_A_SECOND)  # the least and the most, by the word's size
+_SEARCH_WORK = (0.8 * WORK_A_SECOND, 1.3 * WORK_A_SECOND)  # the least and the most, by the word's size
 _SEARCH_EM_STEPS = 2500  # a small word needs no more, and it is a twentieth of the paper's 50,000
 _PATIENCE = 0.4  # the share of its budget that `hsa` spends without a gain before it stops
 _SAMPLE_STEP_WORK = 0.001 * WORK_A_SECOND
@@ -37,7 +37,7 @@ class WordJob:
 
 @dataclass(frozen=True)
 class TrainerOptions:
-    """`steps` fixes the number of proposals. Without it `hsa-paper` makes 10,000 and the others have a budget."""
+    """`steps` fixes the number of proposals. Otherwise `hsa-paper` makes 10,000; the rest have a budget."""
 
     trainer: Trainer = Trainer.HSA
     seed: int = 0
@@ -86,10 +86,10 @@ def _begin(job: WordJob, objective: Objective, options: TrainerOptions, seed: tu
     if scouted and options.trainer in (Trainer.HSA, Trainer.EM_RESTARTS):
         scouted, _ = _search(scouted, scout, TrainerOptions(options.trainer), (*seed, 0, 1), np.inf)
         found = _converge_afresh(scouted.best[0], objective, _EM_WORK / 2)
-        search = replace(search, seconds=time.thread_time() - began, work=objective.work)
+        search = replace(search, seconds=time.thread_time() - began)
         if found[1] > em[1]:
             curve = (*search.curve, annealing.Record(0, search.seconds, found[1]))
-            search = replace(search, current=found, best=found, curve=curve, work_at_last_gain=search.work)
+            search = replace(search, current=found, best=found, curve=curve)
     return Progress(em[1], search, finished=options.trainer == Trainer.EM)
 
 
