@@ -1,4 +1,4 @@
-"""Users' text: one spelling for each word, and forms that stay text in file names, topics and spreadsheets."""
+"""Users' text: one spelling for each word, and forms that stay text in names, topics and spreadsheets."""
 
 import difflib
 import hashlib

@@ -2,10 +2,11 @@
 
 import re
 import tomllib
+from enum import Enum, EnumType
 from functools import cache
 from pathlib import Path
 from types import UnionType
-from typing import Any, TypeVar, get_args, get_origin
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import msgspec
 from msgspec import Struct
@@ -80,9 +81,17 @@ def _check(value: object, kind: Any, keys: tuple[str, ...]) -> None:
         if "missing required" in complaint:
             cure = "Add it."
         elif "enum" in complaint:
-            choices = get_args(kind) or (kind if isinstance(kind, type) else ())
-            cure = suggestion(str(value), map(str, choices))
+            cure = suggestion(str(value), _choices_of(kind))
         raise InputError(f"{place}: {complaint}. {cure or 'Change the value.'}") from error
+
+
+def _choices_of(kind: Any) -> list[str]:
+    """The values of the Literals and Enums in a type."""
+    if isinstance(kind, EnumType):
+        return [str(member.value) for member in list[Enum](kind)]
+    if get_origin(kind) is Literal:
+        return [str(choice) for choice in get_args(kind)]
+    return [choice for inner in get_args(kind) for choice in _choices_of(inner)]
 
 
 def _kinds_inside(table: dict[str, object], kind: Any, place: str) -> dict[str, Any]:

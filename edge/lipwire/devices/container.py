@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import logging
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from lipwire.errors import InputError
 
 if TYPE_CHECKING:
-    from av import AudioStream, VideoStream
+    from av import AudioStream, FFmpegError, VideoStream
     from av.container import InputContainer
 
 MAX_PIXELS = 8192 * 4352  # 8K
@@ -21,8 +22,9 @@ _OPTIONS = {
     "mpegts,nistsphere,ogg,w64,wav,wv",
     "protocol_whitelist": "file",
     "max_pixels": str(MAX_PIXELS),
-    "max_size": str(2**17),  # bytes in a WAV packet: with the default, Python's overhead is most of the cost
 }
+# Large packets spare Python's overhead. FFmpeg would search 32 of them for DTS sound, at 1 ms each.
+_WAV_OPTIONS = {"max_size": "32768", "max_probe_packets": "1"}
 _log = logging.getLogger(__name__)
 
 
@@ -35,11 +37,19 @@ def open_container(path: Path) -> InputContainer:
             raise InputError(f"{path}: {what}. Give the path of an audio or video file on this machine.")
         if not path.stat().st_size:
             raise empty(path)
-        return av.open(f"file:{path.absolute()}", options=dict(_OPTIONS), metadata_errors="ignore")
+        options = _OPTIONS | (_WAV_OPTIONS if path.suffix.lower() == ".wav" else {})
+        return av.open(f"file:{path.absolute()}", options=options, metadata_errors="ignore")
     except PermissionError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}). Check its permissions.") from error
     except (av.FFmpegError, OSError) as error:
-        raise unsupported(path, str(error.strerror)) from error
+        raise unsupported(path, _reason(error)) from error
+
+
+def _reason(error: FFmpegError | OSError) -> str:
+    """FFmpeg's words, where they say more than that it could not."""
+    return (
+        "its format is not recognised" if error.errno == errno.EINVAL else str(error.strerror).split(",")[0]
+    )
 
 
 def empty(path: Path) -> InputError:
@@ -48,7 +58,8 @@ def empty(path: Path) -> InputError:
 
 def unsupported(path: Path, reason: str) -> InputError:
     return InputError(
-        f"{path}: is damaged, or an unsupported kind of file ({reason}). Convert it to WAV or MP4, or replace it."
+        f"{path}: is damaged, or an unsupported kind of file ({reason}). "
+        "Convert it to 16-bit WAV or to MP4, or replace it."
     )
 
 
@@ -79,12 +90,12 @@ def decode(path: Path, container: InputContainer, track: AudioStream | VideoStre
             try:
                 frames = packet.decode()
             except av.FFmpegError as error:
-                fault = str(error.strerror)
+                fault = _reason(error)
                 continue
             frame_count += len(frames)
             yield from frames
     except av.FFmpegError as error:
-        fault = str(error.strerror)
+        fault = _reason(error)
     if not frame_count:
         raise unsupported(path, fault) if fault else empty(path)
     if fault:

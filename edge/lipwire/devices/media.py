@@ -35,7 +35,7 @@ def probe(path: Path) -> MediaInfo:
 
 
 def read_audio(path: Path) -> Floats:
-    """All the sound as float32 mono at 16 kHz, with zeros for holes. Empty for a video with no sound track."""
+    """All the sound as float32 mono at 16 kHz, with zeros for holes. Empty if there is only video."""
     blocks, count = [], 0
     for piece in _sound(path):
         count += _samples_in(piece)
@@ -133,7 +133,7 @@ def _pictures(path: Path) -> Iterator[VideoFrame]:
             _check_jump(path, time_s - latest_s)
             latest_s = time_s
             image = reformatter.reformat(
-                frame, max(round(frame.width * stretch), 1), format="bgr24"
+                frame, max(round(frame.width * stretch), 1), format="bgr24", threads=1
             ).to_ndarray()
             upright = np.rot90(image, round(frame.rotation / 90))
             yield VideoFrame(np.ascontiguousarray(upright, np.uint8), time_s)

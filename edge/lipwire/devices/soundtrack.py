@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -68,10 +68,11 @@ def _blocks(frames: Iterable[AudioFrame], run: _Run) -> Iterator[Floats]:
     planar = run.format_name.endswith("p")
     pieces, count = [], 0
     for frame in frames:
+        planes: Any = frame.planes  # buffers, though not typed as such
         if planar:
-            pieces.append(np.array([np.frombuffer(plane, dtype, frame.samples) for plane in frame.planes]))
+            pieces.append(np.array([np.frombuffer(plane, dtype, frame.samples) for plane in planes]))
         else:
-            packed = np.frombuffer(frame.planes[0], dtype, frame.samples * run.channels)
+            packed = np.frombuffer(planes[0], dtype, frame.samples * run.channels)
             pieces.append(packed.reshape(-1, run.channels).T)
         count += frame.samples
         if count >= BLOCK_S * run.rate:
@@ -90,7 +91,7 @@ def _scaled(raw: np.ndarray) -> Floats:
 
 
 def _mixed(blocks: Iterator[Floats], channels: int) -> Iterator[Floats]:
-    """The mean of the channels, less any that is empty (it would cost 6 dB) or wired in reverse (it would cancel)."""
+    """The mean of the channels, less any that is empty (6 dB lost) or wired in reverse (all lost)."""
     products = np.zeros((channels, channels))
     for block in blocks:
         if channels == 1:

@@ -52,9 +52,7 @@ def parse_pattern(source: str) -> Pattern:
         elif token[0] == "]+":
             raise InputError("only a slot can repeat. Write [{slot}+].")
         else:
-            raise InputError(
-                f"{quoted(token[0])} has no partner. Complete it, or put a backslash before it to keep it as text."
-            )
+            raise InputError(f"{quoted(token[0])} has no partner. Complete it, or put a backslash before it.")
     if len(groups) > 1:
         raise InputError("'[' has no partner. Add the ']'.")
     if all(isinstance(element, Maybe) for element in groups[0]):

@@ -1,26 +1,27 @@
 """Finding clips: in folders with stray files, and by paths that were written on another system."""
 
 import os
+import re
 from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 
 from lipwire.errors import InputError
 from lipwire.text import normalise
 
-MEDIA_SUFFIXES = frozenset(
-    ".3g2 .3gp .aac .ac3 .aif .aifc .aiff .amr .ape .asf .au .avi .caf .flac .flv .h264 .m2ts .m4a .m4b .m4v "
-    ".mka .mkv .mov .mp2 .mp3 .mp4 .mpeg .mpg .mts .oga .ogg .ogv .opus .rf64 .sph .ts .w64 .wav .wave .weba "
-    ".webm .wma .wmv .wv".split()  # noqa: SIM905
+_MEDIA_SUFFIX = re.compile(
+    r"\.(3g2|3gp|aac|ac3|aif|aifc|aiff|amr|ape|asf|au|avi|caf|flac|flv|h264|m2ts|m4a|m4b|m4v|mka|mkv|mov|mp2"
+    r"|mp3|mp4|mpeg|mpg|mts|oga|ogg|ogv|opus|rf64|sph|ts|w64|wav|wave|weba|webm|wma|wmv|wv)",
+    re.IGNORECASE,
 )
 _SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found")
 
 
 def is_media(path: Path) -> bool:
-    return path.suffix.lower() in MEDIA_SUFFIXES
+    return bool(_MEDIA_SUFFIX.fullmatch(path.suffix))
 
 
 def media_under(folder: Path) -> list[Path]:
-    """Audio and video at any depth, sorted. Hidden files are left out: macOS puts `._x.wav` beside `x.wav`."""
+    """Audio and video at any depth, sorted. Hidden files, such as the `._x.wav` of macOS, are left out."""
     found = []
     pending: list[tuple[Path, frozenset[Path]]] = [(folder, frozenset())]
     while pending:

@@ -1,0 +1,1 @@
+"""The bridge from a daemon's events to an MQTT broker."""
