@@ -38,7 +38,7 @@ class Region:
 
     def __init__(self, image: Image, pose: Pose, side: float, pixels: int, *, grey: bool = False) -> None:
         """Keep a square of `side` around `pose`, with fewer than 2·`pixels` along it."""
-        halvings = max(0, math.floor(math.log2(abs(pose.axis) * side / pixels)))
+        halvings = int(math.log2(max(1, min(abs(pose.axis) * side / pixels, *image.shape[:2]))))
         self._step = step = 2**halvings
         x, y, width, height = pose.box(side, side)
         rows, columns = _span(y, height, image.shape[0], step), _span(x, width, image.shape[1], step)
@@ -66,6 +66,6 @@ def halve(image: Image) -> Image:
 
 def _span(start: int, length: int, limit: int, step: int) -> slice:
     """Whole steps that lie inside the picture, and at least one of them."""
-    last = max(1, limit // step)
+    last = limit // step
     first = min(max(start // step, 0), last - 1)
     return slice(first * step, min(max((start + length) // step + 1, first + 1), last) * step)
