@@ -61,7 +61,7 @@ def anneal_step(search: Search, objective: Objective, propose: Proposal, seed: t
     if search.current[1] - candidate[1] <= temperature(step) * rng.exponential():
         search = replace(search, current=candidate)
     search = replace(
-        search, step=step, work=objective.work, seconds=search.seconds + time.thread_time() - began
+        search, step=step, work=float(objective.work), seconds=search.seconds + time.thread_time() - began
     )
     gain = candidate[1] - search.best[1]
     if gain > 10 * objective.least_gain:

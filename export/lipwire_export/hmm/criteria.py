@@ -1,4 +1,4 @@
-"""What discriminative training maximises, as functions of every segment's log-likelihood under every model."""
+"""What discriminative training maximises, as functions of each segment's score under each model."""
 
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
@@ -9,7 +9,7 @@ from lipwire.arrays import Bools, Floats, Ints
 
 
 class Slope(NamedTuple):
-    """A criterion's value. Its derivative by the log-likelihoods is `own - competing`; neither is negative."""
+    """A criterion's value. Its derivative by the scores is `own - competing`; neither is negative."""
 
     value: float
     own: Floats  # (segments, models), zero but for each segment's right model
@@ -25,7 +25,8 @@ def soft_maximum(scores: Floats, eta: float) -> tuple[Floats, Floats]:
 
 
 def right_models(scores: Floats, labels: Ints) -> Bools:
-    return labels[:, None] == np.arange(scores.shape[1])
+    right: Bools = labels[:, None] == np.arange(scores.shape[1])
+    return right
 
 
 @dataclass(frozen=True)

@@ -29,12 +29,13 @@ def maximise_extended(
 
 
 def _frames_for_positive_variances(hmm: WordHmm, net: Statistics) -> Floats:
-    """(states, mixtures): the larger root D of (s2 + D·σ²)(n + D) = s1², the sums being about the old mean."""
+    """(states, mixtures): the larger root D of (s2 + D·σ²)(n + D) = s1², with sums about the old mean."""
     count = net.occupancy[..., None]
     first = net.sums - count * hmm.means
     second = (net.squares - (net.sums + first) * hmm.means) / hmm.variances
-    roots: Floats = (np.sqrt((second - count) ** 2 + 4 * first**2 / hmm.variances) - second - count) / 2
-    return np.maximum(roots.max(axis=2), 0)
+    roots = (np.sqrt((second - count) ** 2 + 4 * first**2 / hmm.variances) - second - count) / 2
+    frames: Floats = roots.max(axis=2, initial=0)
+    return frames
 
 
 def _reweigh(probabilities: Floats, counts: Floats, held: Floats) -> Floats:

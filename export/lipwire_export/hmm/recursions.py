@@ -117,11 +117,11 @@ def backward(shares: Floats, mass: Floats, stayed: Floats, lengths: Ints, weight
         first, end = _band(state, states, cells)
         staying[end : end + _STEP] = 0
         for back in range(end - first):
-            cell = end - uint64(1) - back
-            occupancy = staying[cell + _STEP] + leaving[cell + _STEP]
+            here = end - uint64(1) - back
+            occupancy = staying[here + _STEP] + leaving[here + _STEP]
             occupancy = occupancy if occupancy > _NEGLIGIBLE else _ZERO
-            gamma[cell] = occupancy
-            staying[cell] = occupancy * stayed[state, cell]
+            gamma[here] = occupancy
+            staying[here] = occupancy * stayed[state, here]
         for cell in range(first, end):
             leaving[cell] = gamma[cell] - staying[cell]
             gamma[cell] /= mass[state, cell]

@@ -55,7 +55,7 @@ def _scores(models: Sequence[WordHmm], listed: Bools, segments: Segments) -> Flo
     for first in range(0, len(segments), _SEGMENTS_AT_ONCE):
         chosen = np.arange(first, min(first + _SEGMENTS_AT_ONCE, len(segments)))
         batches = list(batched(segments, chosen))
-        for place in np.flatnonzero(listed):
+        for place in np.flatnonzero(listed).tolist():
             scores[chosen, place] = segment_log_likelihoods(models[place], batches, len(segments))[chosen]
     return scores
 

@@ -112,8 +112,8 @@ def expect(hmm: WordHmm, batches: Iterable[Batch], weights: Floats | None = None
     for batch, occupancy, lane_weights, log_likelihoods in occupancies(hmm, batches, weights):
         sums += occupancy.reshape(hmm.weights.size, -1) @ batch.moments
         segments += lane_weights.sum()
-        log_likelihood += lane_weights @ log_likelihoods
-    return Statistics(sums.reshape(*hmm.weights.shape, -1), float(segments), float(log_likelihood))
+        log_likelihood += float(lane_weights @ log_likelihoods)
+    return Statistics(sums.reshape(*hmm.weights.shape, -1), float(segments), log_likelihood)
 
 
 def maximise(hmm: WordHmm, statistics: Statistics, floor: Floats) -> WordHmm:

@@ -112,7 +112,7 @@ def _search(
         spent = search.work >= objective.budget or search.work - search.work_at_last_gain >= patience
         over = spent if steps is None else search.step >= steps
         if over or search.work >= pause:
-            return search, over
+            return search, bool(over)
         search = anneal_step(search, objective, _PROPOSALS[options.trainer], seed)
 
 
