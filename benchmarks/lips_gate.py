@@ -63,15 +63,15 @@ def word_length(face, mouths, voice):
 
 
 def word_alone(face, mouths, voice):
-    """The start of the sentence, then a fade and a held mouth. A false face starts at the very same moment."""
+    """The start of the sentence, then a fade and a held mouth. A false face starts at the same moment."""
     if face is not voice and face.first_word == voice.first_word:
         return []
     sound, start_s = excerpt(voice.samples, voice.start_s, voice.start_s + WORD_S)
     fade = np.clip(
         (voice.start_s + WORD_S - start_s - np.arange(len(sound)) / SAMPLE_RATE) / 0.1 + 1, 0.01, 1
     )
-    last = [mouth for mouth in mouths if mouth.time_s <= face.start_s + WORD_S + 0.1][-1]
-    held = [mouth if mouth.time_s <= last.time_s else replace(last, time_s=mouth.time_s) for mouth in mouths]
+    held = [mouth for mouth in mouths if mouth.time_s <= face.start_s + WORD_S + 0.1]
+    held += [replace(last, time_s=mouth.time_s) for last in held[-1:] for mouth in mouths[len(held) :]]
     return [lips_match_sound(held, sound * fade, start_s, offset_s=face.start_s - voice.start_s)]
 
 
@@ -113,9 +113,7 @@ def main(folders):
             sound, start_s = excerpt(clip.samples, clip.start_s, clip.end_s)
             estimate_s = estimate_offset_s(clip.mouths, sound, start_s - offset_s)
             errors_s += [] if estimate_s is None else [abs(estimate_s - offset_s)]
-        print(
-            f"  offset found in {len(errors_s)}/{len(clips)}, median error {np.median(errors_s) * 1000:.0f} ms"
-        )
+        print(f"  offset found in {len(errors_s)}/{len(clips)}, median error {np.median(errors_s):.3f} s")
 
 
 if __name__ == "__main__":

@@ -27,8 +27,8 @@ FIT_CLIPS, HELD_OUT_CLIPS = 220, 80
 CORRELATES = 12
 RIDGE = 0.02
 MARGIN_S = 0.3
-# The mark is set from false pairs, whose scores depend little on the face. That leaves new faces all the room.
-BLOCKED_PERCENT = 88
+# The mark is set from false pairs, whose scores depend little on the face. That leaves room for new faces.
+BLOCKED_PERCENT = 85
 
 
 def load(path, tracker):
@@ -46,11 +46,29 @@ def disturb(mouths, samples, rng):
     return [replace(mouth, crop=crop) for mouth, crop in zip(mouths, crops, strict=True)], samples + noise
 
 
-def fit_axes(clips):
+def slide(columns, by):
+    """Move the content of the last axis by a fraction of a column."""
+    places = np.arange(columns.shape[-1])
+    return columns @ np.maximum(0, 1 - abs(places[:, None] - np.clip(places + by, 0, places[-1])))
+
+
+def another_talker(lips, sound, rng):
+    """Movements with the mouth higher or lower, other contrasts, other timing and (mostly) a higher voice."""
+    lower = rng.normal(0, 0.4)
+    lips = np.hstack([slide(bands, lower) for bands in np.split(lips, [4, 8, 11], axis=1)])
+    # Flow keeps its sign on any face. Brightness need not: teeth are lighter than some skin and not other.
+    lips *= np.concatenate([rng.lognormal(0, 0.4, 8), rng.normal(1, 0.8, 6)])
+    return slide(lips.T, rng.normal(0, 0.5)).T, slide(sound, rng.normal(-0.4, 0.6)) * rng.lognormal(0, 0.3, 8)
+
+
+def fit_axes(clips, rng):
     """Scales and canonical axes of both streams, each axis weighted by how well the two agree on it."""
-    lips = [lip_movement(mouths, step_times_s(samples))[0] for mouths, samples in clips]
-    sounds = [sound_movement(samples, step_times_s(samples)) for _, samples in clips]
-    scales = [np.vstack(stream).std(axis=0) / 2 for stream in (lips, sounds)]
+    pairs = [
+        (lip_movement(mouths, step_times_s(samples))[0], sound_movement(samples, step_times_s(samples)))
+        for mouths, samples in clips
+    ]
+    scales = [np.vstack(stream).std(axis=0) for stream in zip(*pairs, strict=True)]
+    lips, sounds = zip(*(another_talker(*pair, rng) for pair in pairs * 3), strict=True)
     x, y = (
         np.vstack([in_context(movement, scale) for movement in stream])
         for stream, scale in zip((lips, sounds), scales, strict=True)
@@ -81,7 +99,7 @@ def main(grid):
     tracker = MouthTracker(face_parts())
     clips = [load(grid / path, tracker) for path in paths]
     fitting, held_out = clips[:FIT_CLIPS], clips[FIT_CLIPS:]
-    axes = fit_axes(fitting + [disturb(*clip, rng) for clip in fitting])
+    axes = fit_axes(fitting + [disturb(*clip, rng) for clip in fitting], rng)
 
     words, sentences, flows = [], [], []
     for index, (path, (mouths, samples)) in enumerate(zip(paths[FIT_CLIPS:], held_out, strict=True)):

@@ -146,7 +146,10 @@ def test_a_dark_picture_has_no_quality(track, images):
 
 
 def test_a_frozen_picture_has_no_quality_but_a_still_face_has(track, images, resting):
-    assert [mouth.quality for mouth in track([images[30]] * 20)[12:]] == [0] * 8
+    frozen = [images[30].copy() for _ in range(20)]
+    for index, image in enumerate(frozen):
+        image[:, index * 16 : index * 16 + 4] ^= 1  # as a codec refines it
+    assert [mouth.quality for mouth in track(frozen)[12:]] == [0] * 8
     assert min(mouth.quality for mouth in track(resting)) > 0.9
 
 

@@ -106,7 +106,11 @@ def step_times_s(samples: Floats, extra_steps: int = 0) -> Floats:
 
 def in_context(movement: Floats, scale: Floats) -> Floats:
     """Each step with its neighbours beside it, and large movements tamed so that no one of them decides."""
-    padded = np.pad(np.arcsinh(movement / scale), ((_CONTEXT_STEPS, _CONTEXT_STEPS), (0, 0)))
+    scaled = movement / scale
+    # Faces and voices differ in which columns move most, so each is mostly measured against itself.
+    power = np.mean(np.square(scaled), axis=0)
+    scaled *= 2 / np.sqrt(0.7 * power + 0.3 * power.mean() + 1e-9)
+    padded = np.pad(np.arcsinh(scaled), ((_CONTEXT_STEPS, _CONTEXT_STEPS), (0, 0)))
     return np.hstack([padded[lag : lag + len(movement)] for lag in range(2 * _CONTEXT_STEPS + 1)])
 
 

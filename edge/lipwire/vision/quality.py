@@ -6,8 +6,12 @@ import cv2
 import numpy as np
 
 from lipwire.arrays import Floats, Image
+from lipwire.inputs import VideoFrame
 
 _FROZEN_AFTER_S = 0.4  # longer than any camera repeats a frame
+# Mean changes that count as none. A video codec goes on refining a frozen picture, by about 0.02 grey levels.
+_STILL_LEVELS = 0.07
+_STILL_CROP = 0.03
 
 
 def ramp(value: float, zero: float, one: float) -> float:
@@ -39,19 +43,20 @@ def mouth_likeness(crop: Floats, contrast: float) -> float:
 
 
 class FreezeWatch:
-    """A live sensor never gives the same pixels twice, however still the face."""
+    """Frozen means that neither the mouth nor the sensor's noise changes."""
 
     def __init__(self) -> None:
-        self._pixels: Image | None = None
+        self._last: tuple[Image, Floats] | None = None
         self._changed_s = 0.0
 
-    def is_frozen(self, image: Image, time_s: float) -> bool:
-        pixels = image[:: max(1, len(image) // 24)].copy()
+    def is_frozen(self, frame: VideoFrame, crop: Floats) -> bool:
+        rows = frame.image[:: max(1, len(frame.image) // 24)].copy()
         if (
-            self._pixels is None
-            or pixels.shape != self._pixels.shape
-            or cv2.norm(pixels, self._pixels, cv2.NORM_L1) > 0
+            self._last is None
+            or rows.shape != self._last[0].shape
+            or cv2.norm(rows, self._last[0], cv2.NORM_L1) > _STILL_LEVELS * rows.size
+            or np.abs(crop - self._last[1]).mean() > _STILL_CROP
         ):
-            self._changed_s = time_s
-        self._pixels = pixels
-        return time_s - self._changed_s > _FROZEN_AFTER_S
+            self._changed_s = frame.time_s
+        self._last = rows, crop
+        return frame.time_s - self._changed_s > _FROZEN_AFTER_S
