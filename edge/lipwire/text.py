@@ -7,8 +7,13 @@ import unicodedata
 from collections.abc import Iterable
 from urllib.parse import unquote
 
-# Direction marks, soft hyphens and zero-width spaces. The two joiners stay: Persian spelling needs them.
-_INVISIBLE = re.compile("[\u00ad\u061c\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
+# Control codes, direction marks, soft hyphens and zero-width spaces. Joiners stay: Persian needs them.
+_INVISIBLE = re.compile(
+    r"[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u061c\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]"
+)
+# Nobody says the full stop in "Lamp on.", and "on." must not become a second word that sounds like "on".
+_MARKS = ".,!?;:…،؟。，！？"
+_PUNCTUATION_AFTER_WORD = re.compile(rf"(?<=[^\s\\{_MARKS}])[{_MARKS}]++(?=[\s\]]|$)")
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|com\d|lpt\d", re.IGNORECASE)
 _MAX_NAME_BYTES = 200  # file systems allow 255, and callers add a number and a suffix
@@ -20,8 +25,8 @@ def tidy(text: str) -> str:
 
 
 def normalise(text: str) -> str:
-    """The one spelling of a word or phrase: tidy, in lower case, with plain apostrophes."""
-    return tidy(text.lower().replace("’", "'"))
+    """The one spelling of a word or phrase: tidy, in lower case, and without sentence punctuation."""
+    return _PUNCTUATION_AFTER_WORD.sub("", tidy(text.lower().replace("’", "'")))
 
 
 def words_of(text: str) -> tuple[str, ...]:

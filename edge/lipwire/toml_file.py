@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from collections.abc import Container
 from enum import Enum, EnumType
 from functools import cache
 from pathlib import Path
@@ -34,7 +35,7 @@ def read_toml(path: Path, kind: type[Kind]) -> Kind:
     """Read `path` as a `kind`, whose fields may be Paths. An unknown key is an error at any depth."""
     table = _parse(path, read_text(path, MAX_MB))
     try:
-        _check(table, kind, ())
+        _check(table, kind, (), _fields_of(kind))
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     return msgspec.convert(table, kind, dec_hook=_to_path)
@@ -66,12 +67,12 @@ def _syntax_cure(source: str, complaint: str) -> str:
     return "Check the commas and brackets, and put quotes around text and around names beyond A-Z and 0-9."
 
 
-def _check(value: object, kind: Any, keys: tuple[str, ...]) -> None:
+def _check(value: object, kind: Any, keys: tuple[str, ...], top_keys: Container[str]) -> None:
     """Find the innermost fault. msgspec alone would not say which entry of a table has it."""
     place = f"in {quoted('.'.join(keys))}" if keys else "at the top"
     if isinstance(value, dict):
-        for key, inner_kind in _kinds_inside(value, kind, place).items():
-            _check(value[key], inner_kind, (*keys, key))
+        for key, inner_kind in _kinds_inside(value, kind, place, top_keys).items():
+            _check(value[key], inner_kind, (*keys, key), top_keys)
     try:
         msgspec.convert(value, kind, dec_hook=_to_path)
     except msgspec.ValidationError as error:
@@ -94,16 +95,18 @@ def _choices_of(kind: Any) -> list[str]:
     return [choice for inner in get_args(kind) for choice in _choices_of(inner)]
 
 
-def _kinds_inside(table: dict[str, object], kind: Any, place: str) -> dict[str, Any]:
+def _kinds_inside(
+    table: dict[str, object], kind: Any, place: str, top_keys: Container[str]
+) -> dict[str, Any]:
     for option in get_args(kind) if isinstance(kind, UnionType) else (kind,):
         if get_origin(option) is dict:
             return dict.fromkeys(table, get_args(option)[1])
         if isinstance(option, type) and issubclass(option, Struct):
             fields = _fields_of(option)
             if unknown := [key for key in table if key not in fields]:
-                raise InputError(
-                    f"{place}: unknown key {quoted(unknown[0])}. {suggestion(unknown[0], fields)}"
-                )
+                slipped = unknown[0] in top_keys  # TOML gives a key to the table above it
+                cure = "Move it above the first [table]." if slipped else suggestion(unknown[0], fields)
+                raise InputError(f"{place}: unknown key {quoted(unknown[0])}. {cure}")
             return {key: fields[key] for key in table}
     return {}
 

@@ -99,7 +99,7 @@ def _mixed(blocks: Iterator[Floats], channels: int) -> Iterator[Floats]:
             continue
         products += block @ block.T
         power = products.diagonal()
-        loudest = power.argmax()
+        loudest = np.argmax(power >= power.max() / 2)  # the first of near equals, so that the choice holds
         opposed = products[loudest] < -0.5 * np.sqrt(power * power[loudest])
         used = (power >= _EMPTY_CHANNEL_POWER * power[loudest]) & ~opposed
         yield (used / used.sum()).astype(np.float32) @ block

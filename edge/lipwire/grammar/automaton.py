@@ -11,7 +11,7 @@ from lipwire.grammar.patterns import Element, Maybe, Pattern, Slot, parse_patter
 from lipwire.grammar.types import Grammar, Intent
 from lipwire.text import normalise, quoted, suggestion, words_of
 
-MAX_STEPS = 300_000  # 10,000 listed phrases of ten words take 110,000
+MAX_STEPS = 300_000  # made or looked up; 10,000 listed phrases of ten words take up to 210,000
 
 
 class Step(NamedTuple):
@@ -57,6 +57,9 @@ class Automaton:
         self._list_slots: set[tuple[str, str]] = set()
         self._wake = words_of(grammar.wake or "")
 
+        for name, values in self._values.items():
+            if not (values and all(values)):
+                raise InputError(f"in {quoted(f'slots.{name}')}: the slot is empty. List its values.")
         self._commands = self.start = self._node()
         for name, intent in grammar.intents.items():
             self._add_intent(name, intent)
@@ -131,13 +134,12 @@ class Automaton:
             if name is None:
                 cure = suggestion(slot.name, self._values)
                 raise InputError(f"there is no slot {quoted(slot.name)} under [slots]. {cure}")
-            if name not in uses and not (self._values[name] and all(self._values[name])):
-                raise InputError(f"the slot {quoted(name)} is empty. List its values under [slots].")
             uses[name] += 1 + slot.repeats
         self._list_slots.update((intent, name) for name, count in uses.items() if count > 1)
 
     def _before(self, pattern: Pattern, node: int) -> int:
         """The node from which `pattern` leads to `node`."""
+        self._spend(len(pattern))
         for element in reversed(pattern):
             if (element, node) not in self._shared:
                 self._shared[element, node] = self._element_before(element, node)
@@ -163,7 +165,10 @@ class Automaton:
         return node
 
     def _add(self, node: int, step: Step) -> None:
-        self._step_count += 1
+        self._spend(1)
+        self.steps[node].append(step)
+
+    def _spend(self, steps: int) -> None:
+        self._step_count += steps
         if self._step_count > MAX_STEPS:
             raise too_large()
-        self.steps[node].append(step)

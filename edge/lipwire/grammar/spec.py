@@ -25,6 +25,7 @@ def read_grammar(path: Path) -> Grammar:
     written = read_toml(path, Grammar)
     try:
         grammar = _normalised(written)
+        _check_nothing_slipped_into_slots(grammar)
         if not (grammar.intents or grammar.wake or grammar.expressions):
             raise InputError('has no commands. Add one: [intents.stop], and below it say = ["stop"].')
         if clashes := set(grammar.expressions).intersection(compile_grammar(grammar).words):
@@ -60,6 +61,13 @@ def _normalised(grammar: Grammar) -> Grammar:
             for name, intent in _with_tidy_names(grammar.intents, "intents").items()
         },
     )
+
+
+def _check_nothing_slipped_into_slots(grammar: Grammar) -> None:
+    """TOML gives a key to the table above it, and `expressions` would pass for a slot."""
+    wordings = (wording for intent in grammar.intents.values() for wording in intent.say)
+    if "expressions" in grammar.slots and not any("{expressions}" in wording for wording in wordings):
+        raise InputError("in 'slots': no wording uses 'expressions'. Move it above the first [table].")
 
 
 def _distinct(texts: Iterable[str], spell: Callable[[str], str], place: str) -> tuple[str, ...]:

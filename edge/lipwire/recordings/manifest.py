@@ -79,6 +79,10 @@ def append_take(manifest: Path, take: Take, split: Split = "train") -> None:
                 raise InputError(
                     f"{manifest}: has no {name} column to record {quoted(cells[name])} in. Add one."
                 )
+        if sheet.ends_inside_quote():
+            raise InputError(
+                f"{manifest}: a quote is left open, and would swallow a new row. Close or remove it."
+            )
         source = sheet.with_row(cells)
         # Without a byte-order mark, Excel takes UTF-8 for the local code page.
         write_atomically(manifest, source.encode("utf-8" if source.isascii() else "utf-8-sig"))

@@ -3,7 +3,7 @@
 import csv
 import io
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
@@ -58,6 +58,10 @@ class Sheet:
         writer = csv.writer(text, delimiter=self.separator, lineterminator=ending)
         writer.writerow(safe_cell(cells.get(name, "")) for name in self.header)
         return text.getvalue()
+
+    def ends_inside_quote(self) -> bool:
+        extended = replace(self, source=f"{self.source}\nend")
+        return sum(1 for _ in extended.rows()) == sum(1 for _ in self.rows())
 
     def _fault_in(self, cells: list[str]) -> str | None:
         for name, cell in zip(self.header, cells, strict=False):

@@ -63,7 +63,7 @@ def describe_broker(
         raise InputError("--key-file: needs its certificate. Add --cert-file.")
     if parts.scheme == "mqtt" and (ca_file or cert_file):
         raise InputError(
-            f"--broker {url}: is not encrypted, so the certificates would go unused. Write mqtts://."
+            f"--broker {url}: is not encrypted, so certificates would go unused. Write mqtts://."
         )
     tls = _tls_context(ca_file, cert_file, key_file) if parts.scheme == "mqtts" else None
     return Broker(host, port, tls, username, password)
@@ -74,9 +74,8 @@ def _tls_context(ca_file: Path | None, cert_file: Path | None, key_file: Path | 
     try:
         context = ssl.create_default_context(cafile=ca_file)
         if loading := cert_file:
-            context.load_cert_chain(
-                loading, key_file, password=""
-            )  # never a prompt, which a service cannot answer
+            # With no password given, OpenSSL would prompt for one, and a service cannot answer.
+            context.load_cert_chain(loading, key_file, password="")
     except OSError as error:
         raise InputError(
             f"{loading}: cannot be loaded ({error.strerror}). Give PEM files, and a key with no passphrase."
@@ -85,7 +84,7 @@ def _tls_context(ca_file: Path | None, cert_file: Path | None, key_file: Path | 
 
 
 class Connection:
-    """Connects in the background, for ever. If it is cut, the broker retains `will`: a topic and a payload."""
+    """Connects in the background, for ever. If it is cut, the broker retains `will`, a topic and payload."""
 
     def __init__(self, broker: Broker, client_id: str, will: tuple[str, bytes]) -> None:
         self._broker = broker

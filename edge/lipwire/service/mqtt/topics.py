@@ -63,7 +63,7 @@ class Topics:
         """A device with two entities. Users' names go only into fields that are not templates."""
         if not self.discovery_prefix:
             return []
-        entities = {
+        entities: dict[str, dict[str, object]] = {
             "event": {"name": "Command", "state_topic": self.of("event"), "event_types": list(intents)},
             "sensor": {"name": "Status", "state_topic": self.of("status"), "entity_category": "diagnostic"},
         }
