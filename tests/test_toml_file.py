@@ -17,6 +17,7 @@ class Config(Struct):
     model: Path | None = None
     mic: Device | None = None
     cameras: dict[str, Device] = {}
+    spares: tuple[Device, ...] = ()
 
 
 def read(tmp_path, content):
@@ -37,6 +38,7 @@ def test_a_file_from_notepad(tmp_path):
         ("[cameras.door]\nname = 0", "in 'cameras.door.name'.*in quotes"),
         ("[cameras.door]", "in 'cameras.door'.*`name`. Add it"),
         ('mic = {name = "m", side = "lft"}', "in 'mic.side'.*Did you mean 'left'"),
+        ('[[spares]]\nname = "m"\nsid = "left"', "in 'spares.1': unknown key 'sid'"),
         ("model = 3", "in 'model'.*in quotes"),
         ("\nmodel = “m”", "line 2.*straight quotes"),
         ('model = "C:\\Users"', "single quotes"),

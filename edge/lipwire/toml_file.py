@@ -73,6 +73,10 @@ def _check(value: object, kind: Any, keys: tuple[str, ...], top_keys: Container[
     if isinstance(value, dict):
         for key, inner_kind in _kinds_inside(value, kind, place, top_keys).items():
             _check(value[key], inner_kind, (*keys, key), top_keys)
+    elif isinstance(value, list) and get_origin(kind) in (list, tuple):
+        for number, entry in enumerate(value, start=1):
+            if isinstance(entry, dict):  # an [[array of tables]]
+                _check(entry, get_args(kind)[0], (*keys, str(number)), top_keys)
     try:
         msgspec.convert(value, kind, dec_hook=_to_path)
     except msgspec.ValidationError as error:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 
 from lipwire.errors import InputError
-from lipwire.text import normalise
+from lipwire.text import tidy
 
 _MEDIA_SUFFIX = re.compile(
     r"\.(3g2|3gp|aac|ac3|aif|aifc|aiff|amr|ape|asf|au|avi|caf|flac|flv|h264|m2ts|m4a|m4b|m4v|mka|mkv|mov|mp2"
@@ -43,12 +43,16 @@ def media_under(folder: Path) -> list[Path]:
     return sorted(found)
 
 
+def _folded(name: str) -> str:
+    return tidy(name.lower())
+
+
 class ClipFinder:
     """Finds what a manifest in `folder` refers to, as Windows or macOS would, listing each folder once."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._folder_name = normalise(folder.resolve().name)
+        self._folder_name = _folded(folder.resolve().name)
         self._listings: dict[Path, dict[str, list[str]]] = {}
 
     def find(self, written: str) -> Path | None:
@@ -66,16 +70,14 @@ class ClipFinder:
             return [Path(os.path.expanduser(windows.as_posix())).parts]  # noqa: PTH111
         # The folder was copied here from that drive, so what follows its name is still right.
         parts = windows.parts
-        return [
-            parts[index + 1 :] for index, part in enumerate(parts) if normalise(part) == self._folder_name
-        ]
+        return [parts[index + 1 :] for index, part in enumerate(parts) if _folded(part) == self._folder_name]
 
     def _follow(self, parts: tuple[str, ...]) -> Path | None:
         """Ignores letter case and Unicode normal form, wherever that leaves just one candidate."""
         path = self._folder
         for part in parts:
             if not os.path.exists(path / part):  # noqa: PTH110
-                alike = self._listing(path).get(normalise(part), [])
+                alike = self._listing(path).get(_folded(part), [])
                 if len(alike) != 1:
                     return None
                 part = alike[0]
@@ -87,5 +89,5 @@ class ClipFinder:
             listing = self._listings[folder] = {}
             with suppress(OSError):
                 for entry in folder.iterdir():
-                    listing.setdefault(normalise(entry.name), []).append(entry.name)
+                    listing.setdefault(_folded(entry.name), []).append(entry.name)
         return self._listings[folder]
