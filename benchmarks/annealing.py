@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 import typer
-from spoken_words import training_clips, word_segments
 
 from lipwire.arrays import Floats
 from lipwire_export.hmm.jobs import TrainerOptions, WordJob, train_words
 from lipwire_export.methods import Trainer
 from lipwire_export.workers import workers
+from spoken_words import training_clips, word_segments
 
 COPIES, STATES, MIXTURES, FLOOR_SHARE = 12, 10, 3, 0.1
 LEAST_SPEED_UP = 20
@@ -25,8 +25,8 @@ def against_restarts(words: dict[str, WordJob], floor: Floats) -> bool:
         trained = train_words(words, floor, TrainerOptions(trainer)).values()
         gains[trainer] = gain = np.array([t.log_likelihood - t.em_log_likelihood for t in trained])
         print(
-            f"{trainer}: {gain.sum() / frames:+.3f} nats a frame, above EM on {(gain > 1).sum()} of {len(gain)} "
-            f"words, {np.mean([t.seconds for t in trained]):.2f} s a word"
+            f"{trainer}: {gain.sum() / frames:+.3f} nats a frame, above EM on {(gain > 1).sum()} of "
+            f"{len(gain)} words, {np.mean([t.seconds for t in trained]):.2f} s a word"
         )
     lead = gains[Trainer.HSA] - gains[Trainer.EM_RESTARTS]
     print(f"hsa is above em-restarts on {(lead > 1).sum()} of {len(lead)} words")
@@ -41,7 +41,8 @@ def against_the_paper(word: str, job: WordJob, floor: Floats) -> bool:
     caught_up = next((r.seconds for r in hsa.curve if r.log_likelihood >= paper.log_likelihood), np.inf)
     gains = [(t.log_likelihood - t.em_log_likelihood) / len(job.segments.frames) for t in (paper, hsa)]
     print(
-        f"{word}: hsa-paper {gains[0]:+.3f} in {paper.seconds:.1f} s; hsa {gains[1]:+.3f} in {hsa.seconds:.2f} s, "
+        f"{word}: hsa-paper {gains[0]:+.3f} in {paper.seconds:.1f} s; "
+        f"hsa {gains[1]:+.3f} in {hsa.seconds:.2f} s, "
         f"level after {caught_up:.3f} s ({paper.seconds / caught_up:.0f} times sooner)"
     )
     return caught_up * LEAST_SPEED_UP <= paper.seconds

@@ -53,10 +53,10 @@ def compare(count: int, dimensions: int, states: int, mixtures: int) -> float:
     batches = list(batched(segments))
     ours = median_ms(lambda: maximise(hmm, expect(hmm, batches), floor), 50)
     theirs = median_ms(lambda: peer_step(hmm, segments), 3)
-    packing = median_ms(lambda: list(batched(segments)), 5)
+    first = median_ms(lambda: maximise(hmm, expect(hmm, batched(segments)), floor), 5)
     print(
         f"{count} segments, {len(segments.frames)} frames of {dimensions}, {states} states x {mixtures}: "
-        f"{ours:.2f} ms against {theirs:.0f} ms, {theirs / ours:.0f} times (batching, once: {packing:.2f} ms)"
+        f"{ours:.2f} ms against {theirs:.0f} ms, {theirs / ours:.0f} times (with batching: {first:.2f} ms)"
     )
     return theirs / ours
 

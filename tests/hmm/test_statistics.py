@@ -27,10 +27,15 @@ def over_every_path(hmm, frames):
     return total, np.einsum("tsm,tk->smk", occupancy, moments(frames))
 
 
-@pytest.mark.parametrize(("states", "mixtures", "spread"), [(1, 3, 1), (2, 1, 1), (4, 2, 1), (5, 3, 20)])
-def test_forward_backward_equals_brute_force(random_hmm, rng, states, mixtures, spread):
-    hmm = random_hmm(states, mixtures, spread=spread)
-    segments = Segments.of([rng.normal(size=(n, 3)) for n in [states, *rng.integers(states, 11, 20)]])
+@pytest.mark.parametrize(
+    ("states", "mixtures", "dimensions", "spread"),
+    [(1, 13, 3, 1), (2, 1, 8, 1), (4, 5, 20, 0.5), (5, 3, 3, 20)],
+)
+def test_forward_backward_equals_brute_force(random_hmm, rng, states, mixtures, dimensions, spread):
+    hmm = random_hmm(states, mixtures, dimensions, spread)
+    segments = Segments.of(
+        [rng.normal(size=(n, dimensions)) for n in [states, *rng.integers(states, 11, 20)]]
+    )
     weights = rng.random(len(segments))
     totals, sums = map(np.array, zip(*(over_every_path(hmm, take) for take in segments), strict=True))
 

@@ -14,7 +14,7 @@ from lipwire_export.hmm.statistics import (
     batched,
     expect,
     maximise,
-    occupancies,
+    posteriors,
     segment_log_likelihoods,
 )
 
@@ -68,11 +68,11 @@ def train_em(
 def frames_by_state(hmm: WordHmm, batches: Iterable[Batch]) -> list[Floats]:
     """Each state's frames: those in which it is likeliest, and from every segment its best one."""
     parts: list[list[Floats]] = [[] for _ in range(hmm.states)]
-    for batch, occupancy, _, _ in occupancies(hmm, batches):
+    for batch, occupancy, *_ in posteriors(hmm, batches):
         by_state = occupancy.sum(axis=1).reshape(hmm.states, -1, LANES)
         enough = np.minimum(by_state.max(axis=0), by_state.max(axis=1, keepdims=True))
         for part, owned in zip(parts, (by_state >= enough) & (by_state > 0), strict=True):
-            part.append(batch.moments[owned.ravel(), : hmm.means.shape[2]])
+            part.append(batch.frames[owned.ravel()])
     return [np.concatenate(part) for part in parts]
 
 

@@ -1,7 +1,7 @@
 """A word's log-likelihood as something to search, with a meter on the work spent.
 
 Budgets are counted in work and never in seconds, so that a seed gives one model on a busy machine and an
-idle one. A unit is about one multiply-add of scoring.
+idle one. A unit is about one multiply-add of a matrix product.
 """
 
 from functools import cached_property
@@ -18,6 +18,7 @@ WORK_A_SECOND = 2e10  # on one desktop core
 CALL_WORK = 1e6  # the interpreter's share of an EM step
 _RACE_STEPS = 12
 _BATCH_WORK = 2e5
+_BAND_SHARE = 1 / 3  # of the arithmetic that whole matrices would take
 _RECURSION_WORK = 20  # for each Gaussian and frame
 
 Scored = tuple[WordHmm, float]  # a model and its log-likelihood
@@ -28,7 +29,9 @@ def step_work(segments: Segments, gaussians: int) -> float:
     batches = -(-len(segments) // LANES)
     cells = batches * LANES * len(segments.frames) / len(segments)
     width = 2 * segments.frames.shape[1] + 1
-    return float(CALL_WORK + batches * _BATCH_WORK + cells * gaussians * (width + _RECURSION_WORK))
+    return float(
+        CALL_WORK + batches * _BATCH_WORK + cells * gaussians * (_BAND_SHARE * width + _RECURSION_WORK)
+    )
 
 
 class Objective:

@@ -14,15 +14,15 @@ from lipwire.arrays import Floats, Ints
 LANES = 16
 _STEP = uint64(LANES)
 IMPOSSIBLE = float32(-1e30)  # fast arithmetic assumes that there are no infinities
-_NEGLIGIBLE = float32(1e-10)  # smaller occupancies become zero, before they decay into slow denormals
+_NEGLIGIBLE = float32(1e-8)  # smaller occupancies become zero, which spares denormals and narrows the spans
 _ZERO, _ONE = float32(0), float32(1)
 _LN2 = float32(np.log(2))
 _ROOT_HALF_BITS = float32(np.sqrt(0.5)).view(int32)
 
-_compiled = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+compiled = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 
 
-@_compiled
+@compiled
 def _exp(x: float32) -> float32:
     """e^x for x ≤ 0, to float32's precision, and never below e^-30. libm's does not vectorise."""
     x = max(x, float32(-30))
@@ -33,7 +33,7 @@ def _exp(x: float32) -> float32:
     return float32(series * int32((int32(halvings) + 127) << 23).view(float32))
 
 
-@_compiled
+@compiled
 def _log(x: float32) -> float32:
     """ln x for x > 0, as exponent · ln 2 + 2 · atanh((m - 1) / (m + 1)) with the mantissa m near 1."""
     bits = float32(x).view(int32)
@@ -45,13 +45,13 @@ def _log(x: float32) -> float32:
     return float32(float32(exponent) * _LN2 + z * series)
 
 
-@_compiled
+@compiled
 def _band(state: int, states: int, cells: int) -> tuple[uint64, uint64]:
     """The cells in which a path can be in this state and still visit all the others."""
     return uint64(state * LANES), uint64(max(cells - (states - 1 - state) * LANES, state * LANES))
 
 
-@_compiled
+@compiled
 def forward(scores: Floats, stay: Floats, lengths: Ints) -> tuple[Floats, Floats, Floats]:
     """Each lane's log-likelihood, and the two arrays of (states, cells) that `backward` needs.
 
@@ -99,10 +99,11 @@ def forward(scores: Floats, stay: Floats, lengths: Ints) -> tuple[Floats, Floats
     return log_likelihoods, mass, stayed
 
 
-@_compiled
-def backward(shares: Floats, mass: Floats, stayed: Floats, lengths: Ints, weights: Floats) -> None:
+@compiled
+def backward(shares: Floats, mass: Floats, stayed: Floats, lengths: Ints, weights: Floats) -> Ints:
     """Turn what `forward` left in `shares` into each component's occupancy, times its lane's weight.
 
+    Returns each state's span (states, 2): the first cell that it occupies, and the one after its last.
     Occupancy flows back along the forward pass's own choices, so this needs no betas and no logarithms:
     γ(s, t - 1) = γ(s, t) · stayed(s, t) + γ(s + 1, t) · (1 - stayed(s + 1, t)).
     """
@@ -113,6 +114,7 @@ def backward(shares: Floats, mass: Floats, stayed: Floats, lengths: Ints, weight
         if length >= states:
             leaving[length * LANES + lane] = weights[lane]
     staying = np.zeros(cells + LANES, float32)
+    spans = np.empty((states, 2), np.int64)
     for state in range(states - 1, -1, -1):
         first, end = _band(state, states, cells)
         staying[end : end + _STEP] = 0
@@ -125,8 +127,14 @@ def backward(shares: Floats, mass: Floats, stayed: Floats, lengths: Ints, weight
         for cell in range(first, end):
             leaving[cell] = gamma[cell] - staying[cell]
             gamma[cell] /= mass[state, cell]
+        while first < end and gamma[first] == 0:
+            first += uint64(1)
+        while first < end and gamma[end - uint64(1)] == 0:
+            end -= uint64(1)
+        spans[state] = first, end
         for mixture in range(mixtures):
             shares[state, mixture, :first] = 0
             for cell in range(first, end):
                 shares[state, mixture, cell] *= gamma[cell]
             shares[state, mixture, end:] = 0
+    return spans

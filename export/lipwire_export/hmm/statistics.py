@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from lipwire.arrays import Floats, Ints
 from lipwire.scoring.gaussians import moments, natural_parameters
 from lipwire_export.hmm.model import Segments, WordHmm
+from lipwire_export.hmm.products import add_occupied, band_scores
 from lipwire_export.hmm.recursions import LANES, backward, forward
 
 STAY_RANGE = (0.01, 0.9999)  # a state must be able to stretch, and to end, beyond what the takes showed
@@ -19,9 +22,22 @@ _LEAST_OCCUPANCY = 1e-4  # with less, a Gaussian's sums are rounding error and i
 class Batch:
     """Up to LANES segments of similar length, interleaved frame by frame. Padding gets no occupancy."""
 
-    moments: Floats  # (longest · LANES, 2·dimensions + 1)
+    frames: Floats  # (cells, dimensions), with longest · LANES cells
     lengths: Ints  # (segments,)
     indices: Ints  # (segments,): their places in the `Segments`
+
+    @cached_property
+    def by_time(self) -> Floats:
+        """(longest, 2·dimensions + 1, LANES): the moments, laid out for scoring."""
+        return moments(self.frames).reshape(self.lengths[0], LANES, -1).transpose(0, 2, 1).copy()
+
+    @cached_property
+    def by_cell(self) -> Floats:
+        """(cells, 2·dimensions + 1 and padding): the moments, laid out for summing."""
+        width = 2 * self.frames.shape[1] + 1
+        padded = np.zeros((len(self.frames), width + -width % LANES), np.float32)
+        padded[:, :width] = moments(self.frames)
+        return padded
 
 
 def batched(segments: Segments, chosen: Ints | None = None) -> Iterator[Batch]:
@@ -34,7 +50,7 @@ def batched(segments: Segments, chosen: Ints | None = None) -> Iterator[Batch]:
         lanes = np.resize(indices, LANES)
         times = np.minimum(np.arange(lengths[indices[0]])[:, None], lengths[lanes] - 1)
         cells = segments.frames.take((segments.bounds[lanes] + times).ravel(), axis=0)
-        yield Batch(moments(cells), lengths[indices], indices)
+        yield Batch(cells.astype(np.float32, copy=False), lengths[indices], indices)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +97,9 @@ def _scored(hmm: WordHmm, batches: Iterable[Batch]) -> Iterator[tuple[Batch, Flo
     """Each batch with its scores (states, mixtures, cells)."""
     parameters = score_parameters(hmm)
     for batch in batches:
-        yield batch, (parameters @ batch.moments.T).reshape(*hmm.weights.shape, -1)
+        if batch.frames.shape[1] != hmm.means.shape[2]:
+            raise ValueError("the frames and the model differ in dimensions")
+        yield batch, band_scores(parameters, batch.by_time, hmm.states).reshape(*hmm.weights.shape, -1)
 
 
 def segment_log_likelihoods(hmm: WordHmm, batches: Iterable[Batch], count: int) -> Floats:
@@ -92,28 +110,36 @@ def segment_log_likelihoods(hmm: WordHmm, batches: Iterable[Batch], count: int) 
     return found
 
 
-def occupancies(
-    hmm: WordHmm, batches: Iterable[Batch], weights: Floats | None = None
-) -> Iterator[tuple[Batch, Floats, Floats, Floats]]:
-    """Each batch with its (states, mixtures, cells) of occupancy, its weights and its log-likelihoods."""
+class Posteriors(NamedTuple):
+    """Where a batch's paths go."""
+
+    batch: Batch
+    occupancy: Floats  # (states, mixtures, cells)
+    spans: Ints  # (states, 2): the cells outside which a state has no occupancy
+    segments: float
+    log_likelihood: float
+
+
+def posteriors(hmm: WordHmm, batches: Iterable[Batch], weights: Floats | None = None) -> Iterator[Posteriors]:
+    """Forward-backward. `weights` (segments,) are not negative, and are 1 if not given."""
     for batch, scores in _scored(hmm, batches):
         if batch.lengths[-1] < hmm.states:
             raise ValueError(f"a segment of {batch.lengths[-1]} frames cannot visit {hmm.states} states")
-        lane_weights = np.ones(len(batch.indices)) if weights is None else weights[batch.indices]
+        counts = np.ones(len(batch.indices)) if weights is None else weights[batch.indices]
         log_likelihoods, mass, stayed = forward(scores, np.array(hmm.stay, float), batch.lengths)
-        backward(scores, mass, stayed, batch.lengths, lane_weights)
-        yield batch, scores, lane_weights, log_likelihoods
+        spans = backward(scores, mass, stayed, batch.lengths, counts)
+        yield Posteriors(batch, scores, spans, float(counts.sum()), float(counts @ log_likelihoods))
 
 
 def expect(hmm: WordHmm, batches: Iterable[Batch], weights: Floats | None = None) -> Statistics:
-    """The E-step. `weights` (segments,) are not negative, and are 1 if not given."""
+    """The E-step."""
     sums = np.zeros((hmm.weights.size, 2 * hmm.means.shape[2] + 1))
     segments = log_likelihood = 0.0
-    for batch, occupancy, lane_weights, log_likelihoods in occupancies(hmm, batches, weights):
-        sums += occupancy.reshape(hmm.weights.size, -1) @ batch.moments
-        segments += lane_weights.sum()
-        log_likelihood += float(lane_weights @ log_likelihoods)
-    return Statistics(sums.reshape(*hmm.weights.shape, -1), float(segments), log_likelihood)
+    for found in posteriors(hmm, batches, weights):
+        add_occupied(sums, found.occupancy.reshape(len(sums), -1), found.batch.by_cell, found.spans)
+        segments += found.segments
+        log_likelihood += found.log_likelihood
+    return Statistics(sums.reshape(*hmm.weights.shape, -1), segments, log_likelihood)
 
 
 def maximise(hmm: WordHmm, statistics: Statistics, floor: Floats) -> WordHmm:
