@@ -19,3 +19,10 @@ class Refinement(StrEnum):
     MCE = "mce"
     MMI = "mmi"
     IMMI = "immi"
+
+
+class LipFeatures(StrEnum):
+    """What the lip models see."""
+
+    DISCRIMINANT = "discriminant"  # 60 components over a quarter of a second, reduced to 40 by LDA
+    PAPER = "paper"  # 12 components and their deltas

@@ -1,7 +1,5 @@
 """How loud a clip is, frame by frame and where it is spoken."""
 
-import numpy as np
-
 from lipwire.arrays import Floats
 from lipwire.inputs import FRAME_SAMPLES
 

@@ -1,0 +1,63 @@
+"""The .lwm file: a signature, a format version, a SHA-256 of the rest, and the model as MessagePack."""
+
+import hashlib
+import struct
+from pathlib import Path
+
+import msgspec
+
+from lipwire.bundled import BUILTIN_MODEL
+from lipwire.errors import InputError
+from lipwire.files import write_atomically
+from lipwire.model import codec
+from lipwire.model.schema import Model
+
+FORMAT_VERSION = 1
+LARGEST_BYTES = 128 << 20  # ten times a model with every pretrained part
+_SIGNATURE = b"\x89LWM\r\n\x1a\n"  # as in PNG, a transfer in text mode shows at once
+_HEADER = struct.Struct("<8sI32s")
+
+
+def dump_model(model: Model, *, quantise: bool = True) -> bytes:
+    body = codec.encode(model, quantise=quantise)
+    return _HEADER.pack(_SIGNATURE, FORMAT_VERSION, hashlib.sha256(body).digest()) + body
+
+
+def parse_model(content: bytes, name: str = "the model") -> Model:
+    if len(content) < _HEADER.size or not content.startswith(_SIGNATURE):
+        problem = "is not a lipwire model" if content else "is empty"
+        raise InputError(f"{name}: {problem}. Give a .lwm file made by `lipwire export`.")
+    _, version, digest = _HEADER.unpack_from(content)
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{name}: has model format {version}, and this lipwire reads up to {FORMAT_VERSION}. Upgrade lipwire."
+        )
+    body = memoryview(content)[_HEADER.size :]
+    if version != FORMAT_VERSION or hashlib.sha256(body).digest() != digest:
+        raise InputError(f"{name}: is damaged or cut short (wrong checksum). Copy or export it again.")
+    try:
+        return codec.decode(body, Model)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise InputError(f"{name}: is not a valid model ({error}). Export it again.") from error
+
+
+def save_model(model: Model, path: Path, *, quantise: bool = True) -> None:
+    content = dump_model(model, quantise=quantise)
+    parse_model(content, str(path))  # never replace a good file by one that would not load
+    write_atomically(path, content)
+
+
+def load_model(source: str | Path) -> Model:
+    """Read a model file, or the one named `builtin`."""
+    path = BUILTIN_MODEL if str(source) == "builtin" else Path(source)
+    if not path.is_file():
+        problem = "is not a file" if path.exists() else "no such file"
+        raise InputError(f"{path}: {problem}. Give a .lwm file made by `lipwire export`, or `builtin`.")
+    if path.stat().st_size > LARGEST_BYTES:
+        raise InputError(
+            f"{path}: is over {LARGEST_BYTES >> 20} MB, so not a lipwire model. Give a .lwm file."
+        )
+    try:
+        return parse_model(path.read_bytes(), str(path))
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}). Check its permissions.") from error

@@ -1,0 +1,51 @@
+"""A model's words and grammar, compiled once for every stream."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from lipwire.errors import InputError
+from lipwire.grammar.graph import compile_grammar
+from lipwire.grammar.spec import Grammar
+from lipwire.inputs import FRAME_S
+from lipwire.model.schema import Speech
+from lipwire.recognition.senses import Scorers
+from lipwire.search.network import Network
+from lipwire.search.segment import SegmentScorer
+from lipwire.search.spotter import Spotter
+from lipwire.search.viterbi import Path
+
+
+class Lexicon:
+    def __init__(self, grammar: Grammar, speech: Speech, closed: Collection[str] = ()) -> None:
+        self.speech = speech
+        self.graph = compile_grammar(grammar)
+        if not self.graph.words or not set(self.graph.words) <= set(speech.vocabulary.words):
+            raise InputError("the model's grammar does not match its words. Export the model again.")
+        self.network = Network(
+            self.graph.arcs,
+            speech.vocabulary,
+            frame_bonus=speech.frame_bonus,
+            word_penalty=speech.word_penalty,
+            closed=closed,
+        )
+        self.finals = np.array(sorted(self.graph.finals))
+        self.segments = SegmentScorer(speech.vocabulary, closed=closed)
+        self.scorers = Scorers(speech)
+        self.mean_frames = speech.vocabulary.mean_frames
+        self.pause_frames = round(grammar.pause_s / FRAME_S)
+        self._after_wake = [self._node_after(grammar.wake.split())] if grammar.wake else []
+
+    def _node_after(self, words: list[str]) -> int:
+        steps = {(arc.source, arc.word): arc.target for arc in self.graph.arcs}
+        node = 0
+        for word in words:
+            node = steps[node, word]
+        return node
+
+    def spotter(self) -> Spotter:
+        """The wake word is answered at once: a command after it is then heard on its own."""
+        return Spotter(self.network, self.graph.finals, self.pause_frames, prompt=self._after_wake)
+
+    def words(self, path: Path) -> tuple[str, ...]:
+        return tuple(self.speech.vocabulary.words[span.word] for span in path.spans)

@@ -1,0 +1,107 @@
+"""What one stream has lately heard and seen, as state scores weighted by how far each sense can be trusted."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lipwire.arrays import Floats
+from lipwire.features import cepstra, lips
+from lipwire.features.activity import swing_db
+from lipwire.features.cepstra import SoundTrack
+from lipwire.features.encoder import Encoder
+from lipwire.features.lips import LipTrack
+from lipwire.inputs import Use
+from lipwire.model.schema import Speech
+from lipwire.scoring.emissions import EmissionScorer
+from lipwire.search.tokens import HISTORY_FRAMES
+
+KEEP_FRAMES = HISTORY_FRAMES + 250  # the longest utterance, its context, and one batch of input
+SWING_FRAMES = 100  # two seconds hold both a word and the noise before it
+_UNSENSED_NATS = -8.0  # a frame with neither sound nor picture may be a pause, but hardly part of a word
+
+
+class Scorers:
+    """The model's streams, unpacked once and shared by every `Senses`."""
+
+    def __init__(self, speech: Speech) -> None:
+        self.speech = speech
+        self.sound = speech.sound and EmissionScorer(speech.sound.emissions)
+        self.lips = speech.lips and EmissionScorer(speech.lips.emissions)
+        self.encoder = speech.second_pass and Encoder(speech.second_pass.encoder)
+        self.encoded = speech.second_pass and EmissionScorer(speech.second_pass.emissions)
+
+
+class Rescored(NamedTuple):
+    """Scores of (frames, states) after and before the second pass, and the encoder's (frames, 384) if it ran."""
+
+    scores: Floats
+    first_pass: Floats
+    encoded: Floats | None
+
+
+class Senses:
+    def __init__(self, scorers: Scorers, use: Use) -> None:
+        speech = scorers.speech
+        self._scorers = scorers
+        hears, sees = use is not Use.LIPS, use is not Use.AUDIO
+        self.sound = SoundTrack(speech.sound.settings, KEEP_FRAMES) if hears and speech.sound else None
+        self.lips = LipTrack(speech.lips.components, KEEP_FRAMES) if sees and speech.lips else None
+        self.now = 0  # frames; the tracks may run ahead of it, and nothing may depend on that
+        self.lost = range(0)  # the frames of the latest gap in the sound
+        self.audio_weight = 1.0 if self.sound else 0.0
+        self._batch = range(0), np.empty((0, 0), np.float32)
+
+    def lookahead_frames(self, face_in_view: bool) -> int:
+        return lips.LOOKAHEAD_FRAMES if self.lips and face_in_view else cepstra.LOOKAHEAD_FRAMES
+
+    def heard(self, start: int, stop: int) -> bool:
+        return self.sound is not None and not (start < self.lost.stop and self.lost.start < stop)
+
+    def use(self, start: int, stop: int) -> Use | None:
+        """The senses that covered these frames."""
+        if self.lips and self.lips.quality(start, stop).mean() >= 0.5:
+            return Use.BOTH if self.heard(start, stop) else Use.LIPS
+        return Use.AUDIO if self.heard(start, stop) else None
+
+    def first_pass(self, start: int, stop: int) -> Floats:
+        """(frames, states), for frames that follow those of the last call or nearly so."""
+        sound = None
+        if self.sound and self._scorers.sound and self.heard(start, stop):
+            frames, scores = self._batch
+            if start < frames.start or stop > frames.stop:  # score all that has come, in one product
+                frames = range(start, self.sound.ready_frames)
+                self._batch = frames, (scores := self._scorers.sound(self.sound.spliced(start, frames.stop)))
+            sound = scores[start - frames.start : stop - frames.start]
+        return self._fuse([sound], start, stop, range(self.now - SWING_FRAMES, self.now - 1))[0]
+
+    def second_pass(self, start: int, stop: int, use: Use) -> Rescored:
+        first = second = encoded = None
+        if self.sound and self._scorers.sound and use is not Use.LIPS:
+            first = second = self._scorers.sound(self.sound.spliced(start, stop))
+            if self._scorers.encoder and self._scorers.encoded and self._scorers.speech.second_pass:
+                encoded = self._scorers.encoder(self.sound.samples(start, stop + cepstra.LOOKAHEAD_FRAMES))
+                share = np.float32(self._scorers.speech.second_pass.share)
+                second = first + share * (self._scorers.encoded(encoded[: stop - start]) - first)
+        fused = self._fuse([second, first], start, stop, range(start, stop))
+        return Rescored(fused[0], fused[1], encoded)
+
+    def _fuse(self, sounds: list[Floats | None], start: int, stop: int, judged_on: range) -> list[Floats]:
+        """Each of the sound's scores, blended with the lips' by the noise in `judged_on` and the picture."""
+        speech = self._scorers.speech
+        quality = self.lips.quality(start, stop)[:, None] if self.lips else None
+        if not (self.lips and self._scorers.lips and quality is not None and quality.any()):
+            self.audio_weight = float(sounds[0] is not None)
+            shape = stop - start, len(speech.vocabulary.stay)
+            return [np.full(shape, _UNSENSED_NATS, np.float32) if one is None else one for one in sounds]
+        seen = self._scorers.lips(self.lips.spliced(start, stop))
+        weight = 0.0
+        if self.sound and speech.fusion and sounds[0] is not None:
+            weight = speech.fusion.audio_weight(
+                swing_db(self.sound.powers(max(judged_on.start, 0), judged_on.stop))
+            )
+        lips_weights = np.float32(1 - weight) * quality
+        self.audio_weight = 1 - float(lips_weights.mean()) if weight else 0.0
+        return [
+            lips_weights * seen + (1 - lips_weights) * (_UNSENSED_NATS if one is None else one)
+            for one in sounds
+        ]

@@ -1,0 +1,138 @@
+"""Fitting the verifier's classifiers and thresholds to what became of held-out takes and of the background."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec.structs import replace
+from sklearn.linear_model import LogisticRegression
+
+from lipwire.arrays import Bools, Floats
+from lipwire.features.encoder import ENCODER_DIMENSIONS
+from lipwire.model.verifier import Calibration, Logistic, Verifier
+from lipwire.recognition.judge import Examination, odds_clues
+from lipwire_export.training.trials import Kind, Outcome
+
+FALSE_ALARMS_PER_H = 0.2
+LOOKS_PER_H = 700  # candidates in continuous talk that the second pass may be shown
+_GATE_MISS_SHARE = 0.002
+_NEAR_MISSES_PER_H = 30
+_TAIL_EVENTS = 40
+UNTAUGHT_SHARE = 0.04  # of untaught words let in,
+UNTAUGHT_COST = 0.04  # unless that would lose more than this share of the commands
+_AMBIGUOUS_SHARE = 0.02  # the most right answers that may be lost as too close to call
+_MISSED = -1000.0
+_SETTING_CLUES = 3 * ENCODER_DIMENSIONS
+SETTING_SCALE = 0.05  # a strong prior on the encoder's many clues, against the few that are made by design
+_PARTS = 4
+
+
+def always(log_odds: float) -> Logistic:
+    return Logistic(np.zeros(0, np.float32), log_odds)
+
+
+def gate_only(gate: Logistic) -> Verifier:
+    """A verifier that examines what `gate` lets through, and accepts nothing."""
+    never = Calibration(1.0, 1.0, 0.0, 1.0, 0, np.zeros(1, np.float32))
+    return Verifier(gate, always(0.0), always(0.0), never, 0.0, always(0.0))
+
+
+def fit_logistic(clues: Floats, positive: Bools) -> Logistic:
+    if positive.all() or not positive.any():
+        return always(10.0 if positive.any() else -10.0)
+    centre, scale = clues.mean(axis=0), 1 / (clues.std(axis=0) + 1e-3)
+    if clues.shape[1] > _SETTING_CLUES:
+        scale[-_SETTING_CLUES:] *= SETTING_SCALE
+    fitted = LogisticRegression(C=0.3, max_iter=500, tol=1e-3).fit((clues - centre) * scale, positive)
+    weights = fitted.coef_[0] * scale
+    return Logistic(weights.astype(np.float32), float(fitted.intercept_[0] - centre @ weights))
+
+
+def fit_gate(held_out: Sequence[Outcome], background: Sequence[Outcome], hours: float) -> Logistic:
+    """Lets through nearly every command, as far as the CPU budget allows."""
+    commands = [one.trial.glance for one in held_out if one.trial and one.nearly_right]
+    others = [one.trial.glance for one in background if one.trial]
+    if not commands or len(others) < LOOKS_PER_H * hours / 4:
+        return always(10.0)
+    gate = fit_logistic(np.array(commands + others), np.arange(len(commands + others)) < len(commands))
+    ranked = np.sort(gate(np.array(others)))[::-1]
+    affordable, free = (ranked[min(int(LOOKS_PER_H * hours * share), len(ranked) - 1)] for share in (1, 0.25))
+    threshold = np.clip(np.quantile(gate(np.array(commands)), _GATE_MISS_SHARE) - 1, affordable, free)
+    return replace(gate, bias=gate.bias - float(threshold))
+
+
+def tail_threshold(scores: Floats, hours: float, per_h: float) -> float:
+    """The score that background passes `per_h` times an hour, by an exponential fitted to its highest scores."""
+    top = np.sort(scores)[::-1][: _TAIL_EVENTS + 1]
+    if per_h * hours >= _TAIL_EVENTS and len(scores) > per_h * hours:
+        return float(np.sort(scores)[-1 - int(per_h * hours)])
+    if len(top) < 5:
+        return float(np.max(top, initial=-1)) + 1
+    return float(top[-1] + np.mean(top[:-1] - top[-1]) * np.log((len(top) - 1) / (per_h * hours)))
+
+
+def calibration_of(
+    background: Floats, hours: float, per_h: float, held_out: Floats, hearings: int = 1
+) -> Calibration:
+    """`background` holds the scores from that many hearings of the same `hours`."""
+    threshold = tail_threshold(background, hearings * hours, per_h)
+    near_miss = min(tail_threshold(background, hearings * hours, _NEAR_MISSES_PER_H), threshold - 2)
+    seen = -(-int((background >= threshold).sum()) // hearings)
+    return Calibration(threshold, near_miss, per_h, hours, seen, held_out)
+
+
+def fit_verifier(
+    gate: Logistic, outcomes: Sequence[Outcome], hours: float, hearings: int, per_h: float
+) -> Verifier:
+    """From the outcomes of held-out takes and of the background."""
+    pairs = [(one, found) for one in outcomes if (found := _examination(one, gate))]
+    examined, clues = [one for one, _ in pairs], np.array([found.clues for _, found in pairs])
+    leads = np.array([found.lead for _, found in pairs])
+    kinds, right = np.array([one.kind for one in examined]), np.array([one.right for one in examined])
+    command, background = np.array([one.nearly_right for one in examined]), kinds == Kind.BACKGROUND
+
+    parts = np.unique([one.source for one in examined], return_inverse=True)[1] % _PARTS
+    addressed, addressed_scores = _fit_and_cross_validate(clues, command, command | background, parts)
+    designed = clues[:, :-_SETTING_CLUES] if clues.shape[1] > _SETTING_CLUES else clues
+    taught = fit_logistic(designed[~background], command[~background])
+    untaught = kinds == Kind.UNTAUGHT if (kinds == Kind.UNTAUGHT).sum() >= 20 else ~command & ~background
+    tried = (
+        sum(one.kind is Kind.UNTAUGHT for one in outcomes)
+        if (kinds == Kind.UNTAUGHT).sum() >= 20
+        else untaught.sum()
+    )
+    ranked = np.r_[np.sort(taught(clues[untaught]))[::-1], np.full(tried + 1, _MISSED)]
+    strictest = np.quantile(taught(clues[command]), UNTAUGHT_COST)
+    taught = replace(
+        taught, bias=taught.bias - float(min(max(ranked[int(UNTAUGHT_SHARE * tried)], 0), strictest))
+    )
+
+    # A lead of 2 nats is a coin toss by any measure; more is asked only where it is cheap.
+    least_lead = float(np.clip(np.quantile(leads[command], _AMBIGUOUS_SHARE / 4), 0.5, 2))
+    passes = command & (taught(clues) >= 0) & (leads >= least_lead)
+    missed = sum(one.kind is Kind.COMMAND for one in outcomes) - passes.sum()
+    scores = np.r_[addressed_scores[passes], np.full(missed, _MISSED)]
+    held_out = np.quantile(scores, np.linspace(0.0025, 0.9975, 200), method="nearest").astype(np.float32)
+    calibration = calibration_of(addressed_scores[background], hours, per_h, held_out, hearings)
+    confidence = fit_logistic(odds_clues(addressed_scores, taught(clues), leads), right)
+    return Verifier(gate, addressed, taught, calibration, least_lead, confidence)
+
+
+def _examination(outcome: Outcome, gate: Logistic) -> Examination | None:
+    return outcome.trial.examination if outcome.trial and gate(outcome.trial.glance) >= 0 else None
+
+
+def _fit_and_cross_validate(
+    clues: Floats, positive: Bools, used: Bools, parts: np.ndarray
+) -> tuple[Logistic, Floats]:
+    """The mean of the classifiers fitted without each part, and every row's score by the one that did not see it."""
+    scores, fits = np.zeros(len(clues)), []
+    for part in range(_PARTS):
+        fitting = used & (parts != part)
+        if len(np.unique(positive[fitting])) < 2:
+            fitting = used
+        fits.append(fit_logistic(clues[fitting], positive[fitting]))
+        scores[parts == part] = fits[-1](clues[parts == part])
+    mean = Logistic(
+        np.mean([fit.weights for fit in fits], axis=0), float(np.mean([fit.bias for fit in fits]))
+    )
+    return mean, scores

@@ -1,0 +1,81 @@
+"""How much the sound should count against the lips at each level of noise, learnt from held-out takes."""
+
+from collections.abc import Sequence
+from itertools import product
+
+import numpy as np
+from scipy.special import logsumexp
+
+from lipwire.arrays import Floats
+from lipwire.features.activity import swing_db
+from lipwire.inputs import Use
+from lipwire.model.schema import Fusion, Speech
+from lipwire.recognition.judge import LEAD_IN_FRAMES, LEAD_OUT_FRAMES
+from lipwire.recognition.senses import Scorers, Senses
+from lipwire.search.segment import SegmentScorer
+from lipwire_export.data.augment import babble, mix, noise_bed
+from lipwire_export.data.background import Background
+from lipwire_export.training.scenes import Scene, restage
+
+_SWINGS_DB = np.arange(0.0, 42, 2)
+EVEN = Fusion(_SWINGS_DB, np.full(len(_SWINGS_DB), 0.5))
+_WEIGHTS = np.linspace(0.02, 0.98, 9)
+_WORDS = 500
+_SHARPNESS = 0.1  # frames overlap and follow each other, so their summed scores are far too sure
+
+
+def fit_fusion(
+    speech: Speech, scenes: Sequence[Scene], background: Background, rng: np.random.Generator
+) -> Fusion:
+    """The ramp, from loud noise to none, under which the right words are likeliest."""
+    filmed = [scene for scene in scenes if scene.film]
+    if not filmed:
+        return EVEN
+    scorers, swings_db, losses, words = Scorers(speech), [], [], 0
+    while words < _WORDS:
+        scene = restage(filmed[len(losses) % len(filmed)], (30, 30), background, rng, noisy=False)
+        assert scene.sound is not None
+        bed = (babble if rng.random() < 0.4 else noise_bed)(background, len(scene.sound), rng)
+        swing, loss = _losses(scorers, scene, mix(scene.sound, bed, rng.triangular(-14, -2, 35)))
+        swings_db.append(swing)
+        losses.append(loss)
+        words += len(scene.words)
+
+    def total(curve: Floats) -> float:
+        weights = np.interp(swings_db, _SWINGS_DB, curve)
+        return float(
+            sum(np.interp(weight, _WEIGHTS, loss) for weight, loss in zip(weights, losses, strict=True))
+        )
+
+    ramps = product((2, 4, 6, 8), (4, 8, 14, 22), _WEIGHTS[:4], _WEIGHTS[3:])
+    curves = (np.interp(_SWINGS_DB, (foot, foot + length), (low, high)) for foot, length, low, high in ramps)
+    return Fusion(_SWINGS_DB, min(curves, key=total))
+
+
+def average_fusion(fusions: Sequence[Fusion]) -> Fusion | None:
+    return Fusion(_SWINGS_DB, np.mean([one.audio_weights for one in fusions], axis=0)) if fusions else None
+
+
+def _losses(scorers: Scorers, scene: Scene, sound: Floats) -> tuple[float, Floats]:
+    """The swing that the stream would measure, and for each weight the surprise at the scene's words."""
+    ears, eyes = Senses(scorers, Use.AUDIO), Senses(scorers, Use.LIPS)
+    assert ears.sound and eyes.lips and scene.film
+    ears.sound.add(sound)
+    for mouth in scene.film.mouths():
+        eyes.lips.add(mouth.crop, mouth.time_s, mouth.quality)
+    start, stop = scene.start - LEAD_IN_FRAMES, scene.stop + LEAD_OUT_FRAMES
+    heard, seen = (
+        ears.second_pass(start, stop, Use.AUDIO).scores,
+        eyes.second_pass(start, stop, Use.LIPS).scores,
+    )
+    vocabulary, losses = scorers.speech.vocabulary, np.zeros(len(_WEIGHTS))
+    segments = SegmentScorer(vocabulary)
+    for (word, (first, last)), (place, weight) in product(
+        zip(scene.words, scene.spans - start, strict=True), enumerate(_WEIGHTS)
+    ):
+        fused = weight * heard[first:last] + (1 - weight) * seen[first:last]
+        scores = (
+            _SHARPNESS * np.r_[segments.word_scores(segments.trellis(fused)), 0]
+        )  # the last is background
+        losses[place] += min(logsumexp(scores) - scores[vocabulary.words.index(word)], 6)
+    return swing_db(ears.sound.powers(start, stop)), losses

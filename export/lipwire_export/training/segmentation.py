@@ -1,0 +1,139 @@
+"""Where the words are in takes that come with no times: a flat start, then decoding and EM in turn."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from lipwire.arrays import Floats, Ints
+from lipwire.grammar.graph import Arc
+from lipwire.scoring.gaussians import MixtureScorer
+from lipwire.search.network import Network
+from lipwire.search.segment import SegmentScorer
+from lipwire.search.tokens import HISTORY_FRAMES
+from lipwire.search.viterbi import Decoder
+from lipwire.search.vocabulary import Vocabulary
+from lipwire_export.hmm.em import fit_mixture, flat_start, train_em
+from lipwire_export.hmm.model import Segments, WordHmm, to_mixtures
+
+FRAMES_A_STATE = 2.2  # so a word may be said about twice as fast as it was taught
+_STATE_RANGE = (3, 40)
+_ROUNDS = 6
+_ROUND_TAKES_A_WORD = 60  # enough to find the borders; only the last round needs every take
+_FLOOR_SHARE = 0.3  # of the global variance: high, since there may be five takes
+_SILENCE_COMPONENTS = 6
+_BRIDGED_FRAMES = 12  # a quiet stretch this short is inside a word
+
+
+@dataclass(frozen=True, eq=False)
+class Utterance:
+    words: tuple[str, ...]
+    features: Floats  # (frames, dimensions)
+    powers: Floats  # (frames,): loudness, or the mouth's movement
+
+
+@dataclass(frozen=True, eq=False)
+class Alignment:
+    spans: Ints  # (words, 2): the first frame of each word, and the frame after its last
+    states: Ints  # (frames,): the vocabulary's state, or -1 outside the words
+
+
+def vocabulary_of(hmms: Mapping[str, WordHmm]) -> Vocabulary:
+    counts = np.array([hmm.states for hmm in hmms.values()], np.int32)
+    return Vocabulary(
+        tuple(hmms), counts, np.concatenate([hmm.stay for hmm in hmms.values()], dtype=np.float32)
+    )
+
+
+def segment(
+    utterances: Sequence[Utterance], rng: np.random.Generator
+) -> tuple[Vocabulary, list[Alignment | None]]:
+    """The words with their state counts, and each take's alignment; None if it is too short for its words."""
+    sample = _sample(utterances, rng)
+    floor = _FLOOR_SHARE * np.concatenate([one.features for one in sample]).var(axis=0) + 1e-6
+    spans = [_even_spans(one) for one in sample]
+    for _ in range(_ROUNDS):
+        aligner = _Aligner(*_fit(sample, spans, floor, rng))
+        found = [aligner.spans(one, aligner.scores(one)) for one in sample]
+        spans = [old if new is None else new for old, new in zip(spans, found, strict=True)]
+    return aligner.vocabulary, [aligner.align(one) for one in utterances]
+
+
+def _sample(utterances: Sequence[Utterance], rng: np.random.Generator) -> list[Utterance]:
+    sample, counts = [], defaultdict[str, int](int)
+    for index in rng.permutation(len(utterances)):
+        words = utterances[index].words
+        if min(counts[word] for word in words) < _ROUND_TAKES_A_WORD:
+            sample.append(utterances[index])
+            for word in words:
+                counts[word] += 1
+    return sample
+
+
+def _even_spans(utterance: Utterance) -> Ints:
+    """The loud part of the take, shared evenly among its words."""
+    powers, count = utterance.powers, len(utterance.words)
+    quiet = np.percentile(powers, 30)
+    loud = np.flatnonzero(powers >= min(max(powers.max() / 300, 4 * quiet), (quiet * powers.max()) ** 0.5))
+    bursts = np.split(loud, np.flatnonzero(np.diff(loud) > _BRIDGED_FRAMES) + 1)
+    strongest = sorted(bursts, key=lambda burst: -powers[burst].sum())[
+        :count
+    ]  # the rest are clicks and breaths
+    kept = np.concatenate([one for one in strongest if powers[one].sum() > powers[strongest[0]].sum() / 30])
+    start, stop = kept.min(), kept.max() + 1
+    shortfall = max(_STATE_RANGE[0] * count - (stop - start), 0)
+    start = max(min(start - shortfall // 2, len(powers) - (stop - start) - shortfall), 0)
+    edges = np.linspace(start, max(stop, start + _STATE_RANGE[0] * count), count + 1).astype(int)
+    return np.c_[edges[:-1], edges[1:]]
+
+
+def _fit(
+    utterances: Sequence[Utterance], spans: Sequence[Ints], floor: Floats, rng: np.random.Generator
+) -> tuple[dict[str, WordHmm], WordHmm]:
+    pieces, pauses = defaultdict(list), []
+    for utterance, placed in zip(utterances, spans, strict=True):
+        spoken = np.zeros(len(utterance.features), bool)
+        for word, (start, stop) in zip(utterance.words, placed, strict=True):
+            pieces[word].append(utterance.features[start:stop])
+            spoken[start:stop] = True
+        spoken[[0, -1]] = False
+        pauses.append(utterance.features[~spoken])
+    hmms = {}
+    for word, takes in sorted(pieces.items()):
+        states = int(np.clip(round(np.median([len(take) for take in takes]) / FRAMES_A_STATE), *_STATE_RANGE))
+        segments = Segments.of([take for take in takes if len(take) >= states])
+        hmms[word] = train_em(flat_start(segments, states, 1, floor, rng), segments, floor, max_steps=2)
+    return hmms, fit_mixture(np.concatenate(pauses), _SILENCE_COMPONENTS, floor, rng)
+
+
+class _Aligner:
+    """Forced alignment is the board's decoder on a grammar of one sentence."""
+
+    def __init__(self, hmms: Mapping[str, WordHmm], silence: WordHmm) -> None:
+        self.vocabulary = vocabulary_of(hmms)
+        self._scorer = MixtureScorer(to_mixtures([*hmms.values(), silence]))
+        self._segments = SegmentScorer(self.vocabulary)
+
+    def scores(self, utterance: Utterance) -> Floats:
+        scores = self._scorer(utterance.features)
+        return scores[:, :-1] - scores[:, -1:]
+
+    def spans(self, utterance: Utterance, scores: Floats) -> Ints | None:
+        arcs = [Arc(place, place + 1, word) for place, word in enumerate(utterance.words)]
+        decoder, best = Decoder(Network(arcs, self.vocabulary)), None
+        for first in range(0, len(scores), HISTORY_FRAMES // 4):  # a long take outlasts the decoder's history
+            decoder.advance(scores[first : first + HISTORY_FRAMES // 4])
+            best = decoder.best_path(np.array([len(arcs)])) or best
+        return best and np.array([(span.start, span.stop) for span in best.spans])
+
+    def align(self, utterance: Utterance) -> Alignment | None:
+        scores = self.scores(utterance)
+        spans = self.spans(utterance, scores)
+        if spans is None:
+            return None
+        states = np.full(len(scores), -1)
+        for word, (start, stop) in zip(utterance.words, spans, strict=True):
+            trellis = self._segments.trellis(scores[start:stop])
+            states[start:stop] = self._segments.align(trellis, self.vocabulary.words.index(word))
+        return Alignment(spans, states)
