@@ -1,6 +1,7 @@
 """Events on standard output: JSON lines for a program, a readable line for a person."""
 
 import sys
+from collections.abc import Iterable, Iterator
 
 import msgspec
 
@@ -8,10 +9,15 @@ from lipwire.events import Command, DeviceHealth, Event, Expression, Health, Hea
 
 
 def print_event(event: Event) -> None:
+    print_result(event, describe(event))
+
+
+def print_result(value: object, line: str) -> None:
+    """`line` on a terminal, and `value` anywhere else."""
     if sys.stdout.isatty():
-        print(printable(describe(event)), flush=True)
+        print(printable(line), flush=True)
     else:
-        print_json(event)
+        print_json(value)
 
 
 def print_json(value: object) -> None:
@@ -23,6 +29,18 @@ def print_json(value: object) -> None:
 def printable(text: str) -> str:
     """`text` with control characters spelt out, so that a name cannot steer the terminal."""
     return text.translate({code: f"\\x{code:02x}" for code in (*range(0x20), *range(0x7F, 0xA0))})
+
+
+def without_repeats(events: Iterable[Event]) -> Iterator[Event]:
+    """Leave out each health event that has no news for a person."""
+    shown: dict[str, object] = {}
+    for event in events:
+        if isinstance(event, Health):
+            news = (event.boot, event.ok, event.muted, event.model, event.mic.state, event.camera.state)
+            if shown.get(event.source) == news:
+                continue
+            shown[event.source] = news
+        yield event
 
 
 def describe(event: Event) -> str:

@@ -61,6 +61,7 @@ class Delivery:
         self._endpoint = endpoint
         self._source: str | None = None
         self._boot: str | None = None
+        self._joined = False
         self._seqs: dict[str, int] = {}
         self._offsets_s: deque[float] = deque(maxlen=_OFFSETS_KEPT)
         self._offset_taken_s = now_s
@@ -68,19 +69,20 @@ class Delivery:
 
     def receive(self, event: Event, now_s: float) -> list[Lost]:
         self.silent_at_s = now_s + _SILENT_AFTER_S
+        joined = self._joined  # what went out before our first health was never meant for us
         if event.boot != self._boot:
-            # Nothing from before we first joined counts as lost, but all since a restart does.
-            self._seqs = dict.fromkeys(self._seqs, 0)
+            self._seqs = {}
             self._source, self._boot = event.source, event.boot
             self._offsets_s = deque(maxlen=_OFFSETS_KEPT)
         missed = {event.type: event.seq - 1}
         if isinstance(event, Health):
+            self._joined = True
             self._read_clock(event, now_s)
             missed = event.published | missed
         lost = [
-            Lost(event.source, kind, seq - self._seqs[kind])
+            Lost(event.source, kind, seq - self._seqs.get(kind, 0))
             for kind, seq in missed.items()
-            if seq > self._seqs.get(kind, seq)
+            if seq > self._seqs.get(kind, 0 if joined else seq)
         ]
         self._seqs |= missed | {event.type: event.seq}
         return lost

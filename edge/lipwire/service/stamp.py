@@ -22,6 +22,10 @@ class Stamper:
 
     def stamp(self, event: E) -> E:
         self.counts[event.type] += 1
+        return self.peek(event)
+
+    def peek(self, event: E) -> E:
+        """Stamp an event that will not be published, without using up a number."""
         return replace(
             event,
             boot=self.boot,

@@ -1,0 +1,88 @@
+"""A microphone that is opened again for ever, and never blocks its reader."""
+
+import numpy as np
+
+from lipwire.arrays import Floats
+from lipwire.devices import alsa
+from lipwire.devices.child import Child, DeviceError
+from lipwire.devices.pcm import PcmDecoder, PcmFormat
+from lipwire.devices.settings import COMMAND_PREFIX, MicSettings
+from lipwire.devices.watch import Watch
+
+_NOTHING: Floats = np.zeros(0, np.float32)
+
+
+class Microphone:
+    """Call `read` when `fileno()` is readable, and at least ten times a second. `watch` has its state."""
+
+    def __init__(self, settings: MicSettings, now_s: float) -> None:
+        self.watch = Watch(now_s)
+        self.device = "default" if settings.device == "auto" else settings.device
+        self._settings = settings
+        self._is_alsa = not settings.device.startswith(COMMAND_PREFIX)
+        self.pcm = alsa.USUAL_FORMAT if self._is_alsa else PcmFormat()
+        self._gain = np.float32(10 ** (settings.gain_db / 20))
+        self._child: Child | None = None
+        self._decoder = PcmDecoder(PcmFormat())
+
+    def fileno(self) -> int | None:
+        return self._child.fileno() if self._child else None
+
+    def read(self, now_s: float) -> Floats:
+        """The sound that has arrived since the last call: mono, 16 kHz, and perhaps none."""
+        try:
+            if not self._child and now_s >= self.watch.retry_at_s:
+                self._open(now_s)
+            data = self._drain(self._child) if self._child else b""
+            if self._child and not data and now_s > self.watch.give_up_at_s():
+                raise DeviceError("nothing arrives")
+        except DeviceError as error:
+            self.close()
+            self.watch.failed(f"{self.device}: {error}" if self._is_alsa else str(error), now_s)
+            if self._settings.device == "auto":
+                self._try_next_card()
+            return _NOTHING
+        if not data:
+            return _NOTHING
+        samples = self._decoder.decode(data)
+        self.watch.delivered(now_s, blank=not samples.any())
+        return samples if self._gain == 1 else (samples * self._gain).clip(-1, 1)
+
+    def close(self) -> None:
+        if self._child:
+            self._child.close()
+            self._child = None
+
+    def _open(self, now_s: float) -> None:
+        self.watch.opened(now_s)
+        if self._is_alsa:
+            self._decoder = PcmDecoder(self.pcm, self._settings.channel)
+            self._child = Child(alsa.record_command(self.device, self.pcm))
+        else:
+            self._decoder = PcmDecoder(self.pcm)
+            self._child = Child(self.device.removeprefix(COMMAND_PREFIX))
+
+    def _drain(self, child: Child) -> bytes:
+        try:
+            data = child.read()
+        except DeviceError:
+            if self._reformat(child):
+                return b""
+            raise
+        return b"" if data and self._reformat(child) else data
+
+    def _reformat(self, child: Child) -> bool:
+        """Close a card that has just been opened in a format that it does not have, noting the right one."""
+        if self.watch.running or not self._is_alsa:
+            return False
+        channel = 0 if self._settings.channel == "auto" else self._settings.channel
+        asked, self.pcm = self.pcm, alsa.native_format(child.messages(), self.pcm, channel)
+        if self.pcm != asked:
+            self.close()
+        return self.pcm != asked
+
+    def _try_next_card(self) -> None:
+        """On a board with no desktop, ALSA's default is usually a card that only plays."""
+        devices = ["default", *alsa.capture_cards(), "default"]
+        self.device = devices[devices.index(self.device) + 1] if self.device in devices else "default"
+        self.pcm = alsa.USUAL_FORMAT

@@ -1,0 +1,180 @@
+"""The control socket: its requests, where it lives, and both ends of it. A message is one frame of JSON."""
+
+import os
+import re
+import socket as unix
+import tempfile
+import zlib
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import zmq
+from msgspec import Meta, Struct
+
+from lipwire.errors import InputError
+from lipwire.events import DEFAULT_ENDPOINT, Health
+from lipwire.service import endpoint
+
+LARGEST_REQUEST_BYTES = 8192
+LONGEST_MUTE_S = 366 * 86_400
+SERVICE_FOLDER = Path("/run/lipwire")
+_REQUESTS_A_TURN = 4  # however many wait, decoding goes on
+
+
+class Request(Struct, frozen=True, tag_field="do", tag=str.lower, forbid_unknown_fields=True):
+    pass
+
+
+class Status(Request, frozen=True):
+    pass
+
+
+class Mute(Request, frozen=True):
+    seconds: Annotated[float, Meta(gt=0, le=LONGEST_MUTE_S)] | None = None
+
+
+class Unmute(Request, frozen=True):
+    pass
+
+
+class Listen(Request, frozen=True):
+    pass
+
+
+class Reload(Request, frozen=True):
+    """Read the model file again, or the one at `model`."""
+
+    model: Annotated[str, Meta(pattern=r"^[^\x00]+$")] | None = None
+
+
+class Rollback(Request, frozen=True):
+    pass
+
+
+class Picture(Request, frozen=True):
+    """The camera's latest picture. Nothing is encoded unless this is asked."""
+
+
+AnyRequest = Status | Mute | Unmute | Listen | Reload | Rollback | Picture
+
+
+class Snapshot(Struct, frozen=True):
+    """`mouth_box` is x, y, width and height in the pixels of the JPEG."""
+
+    jpeg: bytes
+    width: int
+    height: int
+    mouth_box: tuple[int, int, int, int] | None
+
+
+class Reply(Struct, frozen=True, omit_defaults=True):
+    ok: bool
+    message: str = ""
+    health: Health | None = None
+    picture: Snapshot | None = None
+
+
+def answer(message: bytes, obey: Callable[[AnyRequest], Reply]) -> bytes:
+    """The reply to any bytes at all."""
+    try:
+        reply = obey(msgspec.json.decode(message, type=AnyRequest))
+    except InputError as error:
+        reply = Reply(False, str(error))
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        reply = Reply(False, f'not a request ({error}). Send JSON such as {{"do": "status"}}.')
+    return msgspec.json.encode(reply)
+
+
+class ControlServer:
+    def __init__(self, path: Path, context: zmq.Context[zmq.Socket[bytes]]) -> None:
+        address = endpoint.normalise(f"ipc://{path.absolute()}")
+        with ExitStack() as opened:
+            opened.enter_context(endpoint.claimed(address))
+            self.socket = opened.enter_context(context.socket(zmq.ROUTER))
+            self.socket.maxmsgsize = LARGEST_REQUEST_BYTES
+            self.socket.sndhwm = self.socket.rcvhwm = _REQUESTS_A_TURN
+            self.socket.linger = 0
+            endpoint.bind(self.socket, address)
+            self._opened = opened.pop_all()
+
+    def serve(self, obey: Callable[[AnyRequest], Reply]) -> None:
+        for _ in range(_REQUESTS_A_TURN):
+            if not self.socket.poll(0):
+                return
+            *envelope, message = self.socket.recv_multipart()
+            self.socket.send_multipart([*envelope, answer(message, obey)])
+
+    def close(self) -> None:
+        self._opened.close()
+
+
+def ask(request: Request, path: Path | None = None, timeout_s: float = 30.0) -> Reply:
+    """Send a request to the daemon at `path`, or to the one that is running. A refusal raises InputError."""
+    path = path or find_daemon()
+    if problem := _unreachable(path):
+        raise InputError(f"{path}: {problem}")
+    with zmq.Context() as context, context.socket(zmq.REQ) as socket:
+        socket.linger = 0
+        socket.connect(f"ipc://{path.absolute()}")
+        socket.send(msgspec.json.encode(request))
+        if not socket.poll(round(1000 * timeout_s)):
+            raise InputError(f"{path}: the daemon has not answered in {timeout_s:g} s. Look at its log.")
+        reply = msgspec.json.decode(socket.recv(), type=Reply)
+    if not reply.ok:
+        raise InputError(reply.message)
+    return reply
+
+
+def default_path(bind: str) -> Path:
+    """Named after the events' endpoint, which no two daemons can share."""
+    folder = _own_folder()
+    with suppress(OSError):
+        folder.mkdir(mode=0o750, exist_ok=True)
+    if not folder.is_dir() or folder.lstat().st_uid != os.getuid():
+        raise InputError(f"{folder}: is not a folder of yours. Choose a control socket with --control.")
+    return folder / _socket_name(bind)
+
+
+def find_daemon() -> Path:
+    """The control socket of the daemon on the default endpoint, or else of the only one."""
+    if SERVICE_FOLDER.exists() and not os.access(SERVICE_FOLDER, os.X_OK):
+        shut = [SERVICE_FOLDER / "control.sock"]  # asking it will say how to get in
+    else:
+        shut = []
+    paths = {path for folder in (_own_folder(), SERVICE_FOLDER) for path in folder.glob("*.sock")}
+    live = sorted(path for path in paths if not _unreachable(path))
+    found = [path for path in live if path.name == _socket_name(DEFAULT_ENDPOINT)] or live or shut
+    if not found:
+        raise InputError("no daemon is running. Start `lipwire serve`, or name its socket with --control.")
+    if len(found) > 1:
+        raise InputError(f"several daemons are running. Give --control one of: {', '.join(map(str, found))}")
+    return found[0]
+
+
+def _own_folder() -> Path:
+    if runtime := os.environ.get("XDG_RUNTIME_DIR"):
+        return Path(runtime, "lipwire")
+    return Path(tempfile.gettempdir(), f"lipwire-{os.getuid()}")
+
+
+def _socket_name(bind: str) -> str:
+    bind = endpoint.normalise(bind)
+    return f"{re.split('[:/]', bind)[-1][:12]}-{zlib.crc32(os.fsencode(bind)):08x}.sock"
+
+
+def _unreachable(path: Path) -> str | None:
+    """ZeroMQ would wait in silence for a daemon that is not there."""
+    with unix.socket(unix.AF_UNIX) as probe:
+        probe.settimeout(1)
+        try:
+            probe.connect(str(path))
+        except PermissionError:
+            return (
+                "is only for the daemon's user and group. Run `sudo adduser $USER lipwire`, and log in again."
+            )
+        except OSError:
+            return "no daemon is listening there. Start `lipwire serve`, or correct --control."
+    return None

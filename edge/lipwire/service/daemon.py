@@ -1,0 +1,187 @@
+"""The loop: input to the stream, events to subscribers, health every second, and answers to requests."""
+
+import logging
+import math
+import time
+from collections.abc import Callable, Iterable
+
+import zmq
+
+from lipwire.errors import InputError
+from lipwire.events import DeviceState, Event, Health, Timed
+from lipwire.recognition.stream import Stream
+from lipwire.service import control, system
+from lipwire.service.control import AnyRequest, ControlServer, Reply, Snapshot
+from lipwire.service.engine import Engine, as_late
+from lipwire.service.feed import Feed
+from lipwire.service.publisher import Publisher
+
+_HEALTH_PERIOD_S = 1.0
+_HEALTH_SPACING_S = 0.05  # a crowd that subscribes together shares one greeting
+_WALL_JUMP_S = 0.5
+_SETTLE_MS = 100  # a client's topics arrive one by one
+_log = logging.getLogger(__name__)
+
+
+class Daemon:
+    """Runs in one thread. Each of `observers` is shown every event once it is out, with its stream."""
+
+    def __init__(
+        self,
+        engine: Engine,
+        feed: Feed,
+        publisher: Publisher,
+        control_server: ControlServer | None,
+        max_late_s: float,
+        monotonic: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self.observers: list[Callable[[Event, Stream], None]] = []
+        self.engine, self.feed, self.publisher = engine, feed, publisher
+        self._control = control_server
+        self._max_late_s = max_late_s
+        self._monotonic = monotonic
+        self._started_s = monotonic()
+        self._cpu = system.CpuMeter(self._started_s)
+        self._stopping = False
+        self._health_s = -math.inf
+        self._health_wanted = False
+        self._wall_offset_s = 0.0
+        self._states: tuple[DeviceState, DeviceState] = feed.states(self._started_s)
+        self._lag_s = 0.0
+
+    def run(self, *, await_subscriber: bool = False) -> None:
+        """Until `stop`, or the end of a file."""
+        system.notify("READY=1")
+        while await_subscriber and not self._stopping and not self._health_wanted:
+            self._wait(None, self._monotonic() + 0.1)
+        while await_subscriber and not self._stopping and self.publisher.socket.poll(_SETTLE_MS):
+            self.publisher.take_subscriptions()
+        while not (self._stopping or self.feed.ended):
+            self.turn()
+            descriptor, wake_s = self.feed.wait_for(self._monotonic())
+            self._wait(descriptor, wake_s)
+        system.notify("STOPPING=1")
+
+    def stop(self) -> None:
+        """Safe in a signal handler, or from another thread."""
+        self._stopping = True
+
+    def turn(self) -> None:
+        """Decode what has come in."""
+        self._report(self._monotonic())
+        now_s = self._monotonic()
+        for item in self.feed.take(now_s):
+            self._publish(self.engine.feed(item, now_s))
+        if self.feed.ended and not self.engine.is_muted(now_s):
+            self._publish(self.engine.stream.finish())
+        if self.feed.has_sound:
+            self._lag_s = self.feed.age_s(self.engine.stream.time_s, self._monotonic())
+        else:
+            self._lag_s = self._monotonic() - now_s
+
+    def health(self) -> Health:
+        now_s = self._monotonic()
+        mic, camera = self.feed.health(now_s)
+        status = self.engine.stream.status
+        return Health(
+            ok={mic.state, camera.state} <= {"ok", "off"} and self._lag_s < self._max_late_s,
+            uptime_s=round(now_s - self._started_s, 3),
+            stream_s=round(self.engine.stream.time_s, 3),
+            muted=self.engine.is_muted(now_s),
+            model=self.engine.name,
+            intents=tuple(self.engine.recognizer.model.grammar.intents),
+            mic=mic,
+            camera=camera,
+            streams=status.streams,
+            audio_weight=round(float(status.audio_weight), 2),
+            face_in_view=status.face_in_view,
+            mouth_box=status.mouth_box,
+            lag_s=round(self._lag_s, 3),
+            cpu_percent=self._cpu.percent(now_s),
+            memory_mb=system.memory_mb(),
+            published=dict(self.publisher.stamper.counts),
+        )
+
+    def obey(self, request: AnyRequest) -> Reply:
+        now_s, engine = self._monotonic(), self.engine
+        match request:
+            case control.Status():
+                return Reply(True, health=self.publisher.stamper.peek(self.health()))
+            case control.Picture():
+                return Reply(True, picture=self._snapshot(now_s))
+            case control.Mute(seconds):
+                engine.muted_until_s = now_s + (seconds or math.inf)
+                message = f"muted for {seconds:g} s" if seconds else "muted until unmute or a restart"
+            case control.Unmute():
+                engine.muted_until_s, message = -math.inf, "unmuted"
+            case control.Listen():
+                if engine.is_muted(now_s):
+                    raise InputError("the daemon is muted. Run `lipwire ctl unmute` first.")
+                engine.stream.listen()
+                message = "listening, as after the wake word"
+            case control.Reload(name):
+                try:
+                    engine.reload(name)
+                except InputError as error:
+                    raise InputError(f"{error} The old model is still running.") from error
+                message = f"loaded {engine.name}"
+            case control.Rollback():
+                engine.rollback()
+                message = f"back on the earlier {engine.name}; no file has changed, so a restart undoes this"
+        _log.info("%s", message)
+        self._health_wanted = True
+        return Reply(True, message)
+
+    def _wait(self, descriptor: int | None, wake_s: float) -> None:
+        sources = [self.publisher.socket, self._control and self._control.socket, descriptor]
+        timeout_ms = math.ceil(1000 * max(0, wake_s - self._monotonic()))
+        watched = [(source, zmq.POLLIN) for source in sources if source]
+        ready: list[object] = [source for source, _ in zmq.zmq_poll(watched, timeout_ms)]
+        if self.publisher.socket in ready:
+            self._health_wanted |= self.publisher.take_subscriptions()
+        if self._control and self._control.socket in ready:
+            self._control.serve(self.obey)
+
+    def _publish(self, events: Iterable[Event]) -> None:
+        for event in events:
+            now_s = self._monotonic()
+            if isinstance(event, Timed) and self.feed.age_s(event.decided_s, now_s) > self._max_late_s:
+                _log.warning("decoding is more than %g s behind, so an event is withheld", self._max_late_s)
+                if not (late := as_late(event)):
+                    continue
+                event = late
+            if abs(time.time() - now_s - self._wall_offset_s) > _WALL_JUMP_S:
+                self._publish_health(now_s)  # subscribers need it to tell the event's age
+            published = self.publisher.publish(event)
+            for observer in self.observers:
+                observer(published, self.engine.stream)
+
+    def _report(self, now_s: float) -> None:
+        before, self._states = self._states, self.feed.states(now_s)
+        if self._states != before:
+            self._health_wanted = True
+            for name, was, device in zip(
+                ("microphone", "camera"), before, self.feed.health(now_s), strict=True
+            ):
+                if device.state != was:
+                    _log.info("%s: %s", name, ": ".join(filter(None, (device.state, device.problem))))
+        if now_s - self._health_s >= (_HEALTH_SPACING_S if self._health_wanted else _HEALTH_PERIOD_S):
+            self.publisher.check_keys()
+            self._publish_health(now_s)
+            system.notify("WATCHDOG=1")  # from this loop, so that a stuck decoder is restarted
+
+    def _publish_health(self, now_s: float) -> None:
+        self._health_s, self._health_wanted, self._wall_offset_s = now_s, False, time.time() - now_s
+        self.publisher.publish(self.health())
+
+    def _snapshot(self, now_s: float) -> Snapshot:
+        frame, state = self.feed.latest_frame, self.feed.states(now_s)[1]
+        if self.engine.is_muted(now_s):
+            raise InputError("there is no picture while the daemon is muted.")
+        if frame is None or state == "down":
+            raise InputError(f"there is no picture: the camera is {state}.")
+        import cv2
+
+        jpeg = cv2.imencode(".jpg", frame.image, [cv2.IMWRITE_JPEG_QUALITY, 75])[1]
+        height, width = frame.image.shape[:2]
+        return Snapshot(jpeg.tobytes(), width, height, self.engine.stream.status.mouth_box)

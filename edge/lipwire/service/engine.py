@@ -1,0 +1,65 @@
+"""The running stream: muting it, and changing its model without losing the time."""
+
+import math
+
+from lipwire.errors import InputError
+from lipwire.events import Event, Heard, Rejected
+from lipwire.inputs import SAMPLE_RATE, Gap, Use, VideoFrame
+from lipwire.model.file import load_model
+from lipwire.model.schema import Model
+from lipwire.recognition.recognizer import Recognizer
+from lipwire.service.feed import Input
+
+
+class Engine:
+    def __init__(self, name: str, recognizer: Recognizer, *, has_sound: bool, video_offset_s: float | None):
+        self._use = Use.BOTH if has_sound else Use.LIPS
+        self._video_offset_s = video_offset_s
+        self.name, self.recognizer = name, recognizer
+        self.stream = recognizer.stream(self._use, video_offset_s=video_offset_s)
+        self.muted_until_s = -math.inf
+        self._previous: tuple[str, Model] | None = None
+
+    def is_muted(self, now_s: float) -> bool:
+        return now_s < self.muted_until_s
+
+    def feed(self, item: Input, now_s: float) -> list[Event]:
+        if not self.is_muted(now_s):
+            return self.stream.feed(item)
+        # The stream learns only that time has passed, so nothing said meanwhile can come out later.
+        if isinstance(item, VideoFrame):
+            passed_s = max(0.0, item.time_s - self.stream.time_s) if self._use is Use.LIPS else 0.0
+        else:
+            passed_s = item.duration_s if isinstance(item, Gap) else len(item) / SAMPLE_RATE
+        self.stream.feed(Gap(passed_s))
+        return []
+
+    def reload(self, name: str | None) -> None:
+        """Change to the model now in that file. If that raises InputError, nothing has changed."""
+        name = name or self.name
+        self._switch(name, load_model(name))
+
+    def rollback(self) -> None:
+        if self._previous is None:
+            raise InputError(
+                "there is no earlier model to go back to: none has been reloaded since the start."
+            )
+        self._switch(*self._previous)
+
+    def _switch(self, name: str, model: Model) -> None:
+        recognizer = Recognizer(model)
+        if self._use is Use.BOTH and not recognizer.hears:
+            raise InputError(
+                f"{name}: reads only lips, and the microphone is in use. Restart to change to it."
+            )
+        stream = recognizer.stream(self._use, video_offset_s=self._video_offset_s)
+        stream.feed(Gap(self.stream.time_s))
+        self._previous = self.name, self.recognizer.model
+        self.name, self.recognizer, self.stream = name, recognizer, stream
+
+
+def as_late(event: Event) -> Event | None:
+    """What is published in place of an event that comes too late to act on."""
+    if not isinstance(event, Heard):
+        return None
+    return Rejected(**{name: getattr(event, name) for name in Heard.__struct_fields__}, reason="late")

@@ -1,0 +1,69 @@
+"""Putting a daemon together from a configuration."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+from lipwire.devices.microphone import Microphone
+from lipwire.errors import InputError
+from lipwire.model.file import load_model
+from lipwire.recognition.recognizer import Recognizer
+from lipwire.service.config import Config
+from lipwire.service.control import ControlServer, default_path
+from lipwire.service.daemon import Daemon
+from lipwire.service.engine import Engine
+from lipwire.service.feed import Feed
+from lipwire.service.live import LiveFeed
+from lipwire.service.publisher import Publisher
+
+_log = logging.getLogger(__name__)
+
+
+@contextmanager
+def open_daemon(config: Config, replay: Path | None = None, *, fast: bool = False) -> Iterator[Daemon]:
+    """A daemon that is ready to `run`. A replay has a control socket only if one is named."""
+    recognizer = Recognizer(load_model(config.model))
+    with ExitStack() as opened:
+        if replay:
+            from lipwire.service.replay import ReplayFeed
+
+            feed: Feed = ReplayFeed(replay, recognizer, fast=fast)
+        publisher = Publisher(config.events, str(replay or config.name), lossless=bool(replay))
+        opened.callback(publisher.close)
+        control = None
+        if config.control or not replay:
+            path = Path(config.control) if config.control else default_path(publisher.endpoint)
+            control = opened.enter_context(closing(ControlServer(path, publisher.socket.context)))
+        if not replay:  # last, so that a daemon which cannot start never takes a device from one that runs
+            feed = opened.enter_context(closing(_open_devices(config, recognizer)))
+        video_offset_s = None if replay else config.camera.offset_s
+        engine = Engine(config.model, recognizer, has_sound=feed.has_sound, video_offset_s=video_offset_s)
+        yield Daemon(engine, feed, publisher, control, config.events.max_late_s)
+        if feed.ended:
+            publisher.wait_on_close()
+
+
+def devices_in_use(config: Config, recognizer: Recognizer) -> tuple[bool, bool]:
+    """Whether a microphone and a camera will be opened. Raises InputError if no word could be recognised."""
+    has_mic, has_camera = config.mic.device != "none" and recognizer.hears, config.camera.device != "none"
+    if not has_mic and not (has_camera and recognizer.reads_lips):
+        senses = [("a microphone (--mic)", recognizer.hears), ("a camera (--camera)", recognizer.reads_lips)]
+        needed = " or ".join(device for device, usable in senses if usable)
+        raise InputError(f"{config.model}: has nothing to listen to. Give it {needed}.")
+    return has_mic, has_camera
+
+
+def _open_devices(config: Config, recognizer: Recognizer) -> LiveFeed:
+    has_mic, has_camera = devices_in_use(config, recognizer)
+    camera = None
+    if has_camera:
+        from lipwire.devices.camera import Camera
+
+        camera = Camera(config.camera)
+    if has_camera != recognizer.watches:
+        hint = "makes no use of the camera" if has_camera else "could use a camera; name one with --camera"
+        _log.info("%s %s", config.model, hint)
+    mic = Microphone(config.mic, time.monotonic()) if has_mic else None
+    return LiveFeed(mic, camera, config.camera.cpu_share, time.monotonic)

@@ -1,0 +1,170 @@
+"""A microphone and a camera joined on the stream's clock, keeping up with real time whatever that costs."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+from lipwire.arrays import Floats
+from lipwire.devices.clock import SoundClock
+from lipwire.devices.meter import Meter
+from lipwire.devices.microphone import Microphone
+from lipwire.events import CameraHealth, DeviceState, MicHealth
+from lipwire.inputs import HOP_SAMPLES, SAMPLE_RATE, Gap, VideoFrame
+from lipwire.service.feed import Input
+
+if TYPE_CHECKING:
+    from lipwire.devices.camera import Camera
+
+_HOP_S = HOP_SAMPLES / SAMPLE_RATE
+_SHED_VIDEO_S = 0.4  # this far behind, no picture is looked at
+_SHED_SOUND_S = 1.5  # older sound is skipped: what is being said now matters more
+_MOST_CREDIT_S = 0.2
+_MOST_DEBIT_S = 0.3  # for one picture: the first also loads the face networks
+_PICTURE_WAIT_S = 0.3  # with no sound, the clock waits this long for a picture before going on alone
+
+
+class LiveFeed:
+    """A `Feed` from devices. Pictures may take `cpu_share` of the time, and are thinned to fit."""
+
+    ended = False
+
+    def __init__(
+        self, mic: Microphone | None, camera: Camera | None, cpu_share: float, monotonic: Callable[[], float]
+    ) -> None:
+        self.has_sound = mic is not None
+        self.latest_frame: VideoFrame | None = None
+        self._mic, self._camera = mic, camera
+        self._cpu_share = cpu_share
+        self._monotonic = monotonic
+        self._turn_s = monotonic()
+        self._clock = SoundClock(self._turn_s)
+        self._fed = 0  # samples of sound and of gaps
+        self._meter = Meter()
+        self._restarts_seen: int | None = None
+        self._in_gap = False
+        self._gaps = self._lost = self._frames_used = 0
+        self._credit_s = _MOST_CREDIT_S
+        self._frame_s = -1.0
+        self._frame_counts = deque([(self._turn_s, 0, 0)])  # the time, the frames arrived, the frames used
+
+    def wait_for(self, now_s: float) -> tuple[int | None, float]:
+        """Sleep until the hop's last sample is due, and only then watch the pipe: that is one wake a hop."""
+        if self._mic and self._mic.watch.running:
+            hop = self._fed // HOP_SAMPLES + 1
+            # Now and then be there early, or sound that had begun to come sooner would go unnoticed.
+            due_s = self._clock.offset_s + hop * _HOP_S + (0.001 if hop % 8 else -0.01)
+            if now_s < due_s - 0.001:
+                return None, min(due_s, now_s + 2 * _HOP_S)
+        return self._mic.fileno() if self._mic else None, now_s + _HOP_S
+
+    def take(self, now_s: float) -> Iterator[Input]:
+        self._credit_s = min(self._credit_s + self._cpu_share * (now_s - self._turn_s), _MOST_CREDIT_S)
+        self._turn_s = now_s
+        sound = list(self._hear(self._mic, now_s)) if self._mic else []
+        if self._camera:
+            heard_s = sum(len(item) for item in sound if not isinstance(item, Gap)) / SAMPLE_RATE
+            yield from self._see(self._camera.read(), behind=heard_s > _SHED_VIDEO_S)
+        yield from sound
+        if not self._mic:
+            yield from self._skip_to(now_s - _PICTURE_WAIT_S)
+
+    def age_s(self, stream_s: float, now_s: float) -> float:
+        return max(0.0, self._clock.age_s(stream_s, now_s))
+
+    def states(self, now_s: float) -> tuple[DeviceState, DeviceState]:
+        return (
+            self._mic.watch.state(now_s)[0] if self._mic else "off",
+            self._camera.watch.state(now_s)[0] if self._camera else "off",
+        )
+
+    def health(self, now_s: float) -> tuple[MicHealth, CameraHealth]:
+        return (
+            self._mic_health(self._mic, now_s) if self._mic else MicHealth(),
+            self._camera_health(self._camera, now_s) if self._camera else CameraHealth(),
+        )
+
+    def close(self) -> None:
+        if self._mic:
+            self._mic.close()
+        if self._camera:
+            self._camera.close()
+
+    def _hear(self, mic: Microphone, now_s: float) -> Iterator[Floats | Gap]:
+        samples = mic.read(now_s)
+        if not len(samples):
+            if mic.watch.state(now_s)[0] == "down":
+                yield from self._skip_to(now_s)
+            return
+        self._meter.add(samples, now_s)
+        if mic.watch.restarts != self._restarts_seen:
+            self._restarts_seen = mic.watch.restarts
+            began_s = now_s - len(samples) / SAMPLE_RATE
+            if self._fed:
+                yield from self._skip_to(began_s)
+            self._clock.restart(began_s - self._fed / SAMPLE_RATE, mic.watch.opened_s)
+        lost_s = self._clock.arrived((self._fed + len(samples)) / SAMPLE_RATE, now_s)
+        yield from self._skip(round(lost_s * SAMPLE_RATE))
+        too_old_s = self._clock.age_s(self._fed / SAMPLE_RATE, now_s) - _SHED_SOUND_S
+        shed = min(max(round(too_old_s * SAMPLE_RATE), 0), len(samples))
+        yield from self._skip(shed)
+        if shed < len(samples):
+            self._fed += len(samples) - shed
+            self._in_gap = False
+            yield samples[shed:]
+
+    def _see(self, frames: list[VideoFrame], *, behind: bool) -> Iterator[VideoFrame]:
+        for frame in frames:
+            self.latest_frame = frame
+            time_s, began_s = frame.time_s - self._clock.offset_s, self._monotonic()
+            # The clock has no origin until the microphone has either spoken or been given up on.
+            placed = self._fed > 0 if self._mic else time_s * SAMPLE_RATE >= self._fed
+            if behind or self._credit_s <= 0 or not placed or time_s <= self._frame_s:
+                continue
+            self._frame_s = time_s
+            self._frames_used += 1
+            if not self._mic:
+                self._fed = round(time_s * SAMPLE_RATE)
+            yield VideoFrame(frame.image, time_s)
+            self._credit_s -= min(self._monotonic() - began_s, _MOST_DEBIT_S)
+
+    def _skip_to(self, monotonic_s: float) -> Iterator[Gap]:
+        return self._skip(round((monotonic_s - self._clock.offset_s) * SAMPLE_RATE) - self._fed)
+
+    def _skip(self, count: int) -> Iterator[Gap]:
+        if count > 0:
+            self._fed += count
+            self._lost += count
+            self._gaps += not self._in_gap
+            self._in_gap = True
+            yield Gap(count / SAMPLE_RATE)
+
+    def _mic_health(self, mic: Microphone, now_s: float) -> MicHealth:
+        state, problem = mic.watch.state(now_s)
+        level_db, peak_db = self._meter.read_db(now_s)
+        return MicHealth(
+            state=state,
+            problem=problem,
+            restarts=mic.watch.restarts,
+            level_db=level_db,
+            peak_db=peak_db,
+            gaps=self._gaps,
+            lost_s=round(self._lost / SAMPLE_RATE, 2),
+        )
+
+    def _camera_health(self, camera: Camera, now_s: float) -> CameraHealth:
+        state, problem = camera.watch.state(now_s)
+        counts, arrived = self._frame_counts, camera.arrived
+        counts.append((now_s, arrived, self._frames_used))
+        while counts[1][0] < now_s - 0.9:
+            counts.popleft()
+        span_s = max(now_s - counts[0][0], _HOP_S)
+        return CameraHealth(
+            state=state,
+            problem=problem,
+            restarts=camera.watch.restarts,
+            fps=round((arrived - counts[0][1]) / span_s, 1),
+            used_fps=round((self._frames_used - counts[0][2]) / span_s, 1),
+            dropped=max(0, arrived - self._frames_used),
+        )
