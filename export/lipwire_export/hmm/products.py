@@ -21,7 +21,7 @@ _intrinsic: Any = extending.intrinsic
 _emit: Any = cgutils
 
 
-@_intrinsic
+@_intrinsic  # type: ignore[untyped-decorator]
 def _tile(
     typing: Any, left: Any, row: Any, first: Any, end: Any, right: Any, column: Any, out: Any, out_column: Any
 ) -> Any:
