@@ -1,0 +1,102 @@
+"""What speakers are told apart by: finer spectra than words need, with the gain removed but not the mean."""
+
+import heapq
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lipwire.arrays import Floats
+from lipwire.features.spectrum import WINDOW_SAMPLES, cosine_basis, power_spectra
+from lipwire.inputs import SAMPLE_RATE
+
+T = TypeVar("T", bound=np.generic)
+
+BANDS = 64
+CEPSTRA = 32
+CONTEXT_FEATURES = 96
+PIECE_SAMPLES = 6 * SAMPLE_RATE
+MAX_PIECES = 8  # more speech than this no longer changes the answer
+_MAX_FRAMES = 240  # scored of one utterance: neighbouring frames say much the same
+_MIN_FRAMES = 10
+_MIN_SWING_DB = 3.0  # steady noise swings by less
+_MAX_SWING_DB = 60.0
+_KNEE_HZ = 2000  # bands widen more slowly than mels do, since voices differ in the upper formants too
+
+
+def _filters() -> Floats:
+    edges_hz = np.geomspace(_KNEE_HZ + 50, _KNEE_HZ + 7800, BANDS + 2) - _KNEE_HZ
+    bins_hz = np.fft.rfftfreq(WINDOW_SAMPLES, 1 / SAMPLE_RATE)
+    triangles = np.transpose([np.interp(bins_hz, edges_hz[b : b + 3], (0, 1, 0)) for b in range(BANDS)])
+    filters: Floats = (triangles / triangles.sum(axis=0)).astype(np.float32, order="C")
+    return filters
+
+
+_FILTERS = _filters()
+_COSINES = cosine_basis(BANDS, BANDS) * np.float32(BANDS**0.5)
+TO_CEPSTRA = np.ascontiguousarray(_COSINES[:, :CEPSTRA])
+TO_LOG_BANDS = np.linalg.pinv(TO_CEPSTRA)
+
+
+def band_powers(samples: Floats) -> Floats:
+    """(frames, BANDS), 100 frames a second. Powers add, so noise can be mixed in at this stage."""
+    return power_spectra(samples) @ _FILTERS
+
+
+def pieces(samples: Floats) -> Iterator[Floats]:
+    """Equal parts, none longer than PIECE_SAMPLES."""
+    return iter(np.array_split(samples, len(samples) // PIECE_SAMPLES + 1))
+
+
+def loudest(sounds: Iterable[Floats]) -> Floats:
+    """The MAX_PIECES loudest, end to end. No others are held meanwhile."""
+    chosen = heapq.nlargest(MAX_PIECES, filter(len, sounds), key=lambda sound: float(sound.var()))
+    return np.concatenate([np.zeros(0, np.float32), *chosen])
+
+
+class Utterance:
+    """The band powers of one stretch of sound, relative to its speech."""
+
+    def __init__(self, powers: Floats) -> None:
+        levels = powers.sum(axis=1) + np.float32(1e-20)
+        ranked = np.sort(levels) if len(levels) >= _MIN_FRAMES else np.ones(1, np.float32)
+        # A short word in a long wait is still the speech, so the reference is never far down the ranking.
+        loud = ranked[-1 - min(len(ranked) // 20, int(np.sum(ranked > ranked[-1] / 100)) // 5)]
+        self.powers, self._levels = powers / loud, levels / loud
+        self._quiet_level = ranked[len(ranked) // 10] / loud
+        self._quiet = levels <= ranked[len(ranked) // 5]
+        self.swing_db = min(float(-10 * np.log10(self._quiet_level)), _MAX_SWING_DB)  # stands in for the SNR
+
+    @property
+    def has_speech(self) -> bool:
+        return self.swing_db >= _MIN_SWING_DB
+
+    def cepstra(self, limit: int = _MAX_FRAMES) -> Floats:
+        """(frames, CEPSTRA) for the mixtures, weak sounds included."""
+        return _cepstra(_thinned(self.powers[self._levels > 10**-4.5], limit))
+
+    def noise(self, discount_db: float) -> Floats:
+        """(frames, CEPSTRA) of the quietest fifth, turned down by `discount_db`."""
+        return _cepstra(_thinned(self.powers[self._quiet], _MAX_FRAMES) * 10 ** (-discount_db / 10))
+
+    def contexts(self, limit: int = _MAX_FRAMES) -> Floats:
+        """(frames, CONTEXT_FEATURES) for the network: shape, slope and bend of frames clear of the noise."""
+        cleaned = np.maximum(self.powers - 1.5 * self.powers[self._quiet].mean(axis=0), 0.1 * self.powers)
+        logs = np.log(cleaned + np.float32(1e-5 / BANDS))
+        clear = np.flatnonzero(self._levels >= min(0.25, max(1e-3, 2 * self._quiet_level)))
+        clear = _thinned(clear, limit)
+        near = {lag: logs.take(clear + lag, axis=0, mode="clip") for lag in (-5, -2, -1, 0, 1, 2, 5)}
+        shape = (near[-1] + near[0] + near[1]) / 3 @ _COSINES[:, :60]
+        slope = (near[2] - near[-2]) @ _COSINES[:, :24]
+        bend = (near[5] + near[-5] - 2 * near[0]) @ _COSINES[:, :12]
+        return np.concatenate((shape, slope, bend), axis=1)
+
+
+def _cepstra(powers: Floats) -> Floats:
+    cepstra: Floats = np.log(powers + np.float32(1e-7 / BANDS)) @ TO_CEPSTRA
+    return cepstra
+
+
+def _thinned(frames: NDArray[T], limit: int) -> NDArray[T]:
+    return frames[:: len(frames) // limit + 1]
