@@ -26,16 +26,17 @@ class LipTrack:
         self._shapes = Tape(keep, np.zeros(components.shape[1], np.float32))
         self._mean = np.zeros(components.shape[1], np.float32)
         self._mean_span_s = 0.0
+        self._face = 0
         self.last_seen_s = -np.inf
 
-    def add(self, crop: Floats, time_s: float, quality: float) -> None:
+    def add(self, crop: Floats, time_s: float, quality: float, face: int = 0) -> None:
         elapsed_s = time_s - self.last_seen_s
         if quality <= 0 or elapsed_s < FRAME_S / _MOST_PICTURES_A_FRAME:
             return
         shape = crop.ravel() @ self._components
         # The paper subtracts the utterance's mean. Online, that is the mean so far, slowly forgotten.
-        if elapsed_s > _NEW_FACE_S:
-            self._mean, self._mean_span_s = shape, FRAME_S
+        if elapsed_s > _NEW_FACE_S or face != self._face:
+            self._mean, self._mean_span_s, self._face = shape, FRAME_S, face
         else:
             self._mean_span_s = min(self._mean_span_s + elapsed_s, _MEAN_S)
             self._mean = self._mean + (shape - self._mean) * np.float32(elapsed_s / self._mean_span_s)

@@ -4,6 +4,7 @@ import numpy as np
 from msgspec import Struct
 
 from lipwire.arrays import Floats
+from lipwire.expressions.types import Expressions
 from lipwire.features.cepstra import SPLICE_WINDOWS, CepstrumSettings
 from lipwire.features.encoder import ENCODER_DIMENSIONS
 from lipwire.features.lips import SPLICE_OFFSETS_S
@@ -72,7 +73,7 @@ class Speech(Struct, frozen=True, eq=False, kw_only=True):
     second_pass: SecondPass | None = None
     lips: LipModel | None = None
     fusion: Fusion | None = None
-    frame_bonus: float  # nats: how generously the first pass proposes
+    head_start: float  # nats: how generously the first pass proposes
     word_penalty: float
     partial_nats: float = 0.0  # the score from which an unfinished path is worth showing
     verifiers: dict[Use, Verifier] = {}
@@ -83,7 +84,7 @@ class Speech(Struct, frozen=True, eq=False, kw_only=True):
             raise ValueError("the streams do not match the words")
         if (self.second_pass and not self.sound) or bool(self.fusion) != bool(self.sound and self.lips):
             raise ValueError("a stream is missing")
-        if not (abs(self.frame_bonus) <= 100 and abs(self.word_penalty) <= 1000):
+        if not (abs(self.head_start) <= 1000 and abs(self.word_penalty) <= 1000):
             raise ValueError("a search setting is out of range")
 
     @property
@@ -104,11 +105,12 @@ class Provenance(Struct, frozen=True):
 class Model(Struct, frozen=True, eq=False, kw_only=True):
     grammar: Grammar
     speech: Speech | None = None
+    expressions: Expressions | None = None
     voices: Voices | None = None
     face: FaceParts | None = None
     provenance: Provenance
 
     def __post_init__(self) -> None:
         gated = any(intent.require_lips for intent in self.grammar.intents.values())
-        if not self.face and (gated or (self.speech and self.speech.lips)):
+        if not self.face and (gated or self.expressions or (self.speech and self.speech.lips)):
             raise ValueError("the face parts are missing")

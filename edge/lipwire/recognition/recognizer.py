@@ -3,13 +3,18 @@
 from collections.abc import Callable, Collection
 
 from lipwire.errors import InputError
+from lipwire.expressions.shape import STEP_S
+from lipwire.expressions.watcher import Watcher
 from lipwire.inputs import Use
 from lipwire.model.schema import Model
+from lipwire.recognition.interpreter import Interpreter
 from lipwire.recognition.judge import Trial
 from lipwire.recognition.lexicon import Lexicon
+from lipwire.recognition.sight import Sight
 from lipwire.recognition.stream import Stream
 from lipwire.search.viterbi import Path
 from lipwire.speakers.voices import SpeakerNamer
+from lipwire.vision.types import MESH_INTERVAL_S
 
 
 class Recognizer:
@@ -17,20 +22,21 @@ class Recognizer:
 
     def __init__(self, model: Model, *, without: Collection[str] = ()) -> None:
         """Words in `without` are treated as never taught, which is how calibration meets unknown words."""
-        if model.speech is None:
+        if not (model.speech or model.expressions):
             raise InputError(
                 "this model knows speakers but no words. Use `lipwire identify`, or train with texts."
             )
         self.model = model
-        self.hears = model.speech.sound is not None
-        self.reads_lips = model.speech.lips is not None
+        self._uses = model.speech.uses if model.speech else ()
+        self.hears = Use.AUDIO in self._uses
+        self.reads_lips = Use.LIPS in self._uses or model.expressions is not None  # a camera alone will do
         self.watches = model.face is not None
-        self._lexicon = Lexicon(model.grammar, model.speech, without)
+        self._lexicon = model.speech and Lexicon(model.grammar, model.speech, without)
         self._namer = model.voices and SpeakerNamer(model.voices)
 
     def words(self, path: Path) -> tuple[str, ...]:
         """The words of a path that an observer was shown."""
-        return self._lexicon.words(path)
+        return self._lexicon.words(path) if self._lexicon else ()
 
     def stream(
         self,
@@ -41,6 +47,7 @@ class Recognizer:
     ) -> Stream:
         """A new stream. `Use.BOTH` is all that the model has; with no microphone, choose `Use.LIPS`.
 
+        Expressions are seen in any pictures that are fed, whichever streams decide the words.
         `video_offset_s` is how much later than its sound a picture is stamped; by default it is estimated.
         `observer` is shown every candidate, whatever becomes of it.
         """
@@ -53,4 +60,10 @@ class Recognizer:
             raise InputError(
                 "this model was trained without video. Use sound, or train on clips that have video."
             )
-        return Stream(self.model, self._lexicon, self._namer, use, video_offset_s, observer)
+        model, sight, words = self.model, None, None
+        gated = any(intent.require_lips for intent in model.grammar.intents.values())
+        if model.face and (model.expressions or gated or (self.reads_lips and use is not Use.AUDIO)):
+            sight = Sight(model.face, video_offset_s, STEP_S if model.expressions else MESH_INTERVAL_S)
+        if self._lexicon and (use is Use.BOTH or use in self._uses):
+            words = Interpreter(model.grammar, self._lexicon, self._namer, sight, use, observer)
+        return Stream(words, sight, model.expressions and Watcher(model.expressions))

@@ -17,9 +17,10 @@ _IN_VIEW_S = 0.5
 
 
 class Sight:
-    def __init__(self, face: FaceParts, offset_s: float | None) -> None:
+    def __init__(self, face: FaceParts, offset_s: float | None, mesh_interval_s: float) -> None:
         """`offset_s` is how much later than its sound a picture is stamped; None to estimate it."""
         self._face = face
+        self._mesh_interval_s = mesh_interval_s
         self._tracker: MouthTracker | None = None
         self._estimating = offset_s is None
         self._offset = OffsetEstimator(offset_s or 0.0)
@@ -27,16 +28,18 @@ class Sight:
 
     def see(self, picture: VideoFrame | Mouth) -> Mouth | None:
         mouth = picture if isinstance(picture, Mouth) else self._track(picture)
-        if mouth is None:
-            return None
-        self._mouths.append(mouth)
+        if mouth:
+            self._mouths.append(mouth)
+        return mouth
+
+    def on_sound_clock(self, mouth: Mouth) -> Mouth:
         return replace(mouth, time_s=mouth.time_s - self._offset.offset_s)
 
     def _track(self, picture: VideoFrame) -> Mouth | None:
         if self._tracker is None:
             from lipwire.vision.tracker import MouthTracker  # OpenCV costs memory until a picture comes
 
-            self._tracker = MouthTracker(self._face)
+            self._tracker = MouthTracker(self._face, self._mesh_interval_s)
         return self._tracker.track(picture)
 
     def in_view(self, now_s: float) -> Mouth | None:

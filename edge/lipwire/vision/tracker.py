@@ -7,7 +7,7 @@ from lipwire.inputs import VideoFrame
 from lipwire.vision.face import Face
 from lipwire.vision.networks import Detector, Mesh, overlap
 from lipwire.vision.quality import FreezeWatch
-from lipwire.vision.types import FaceParts, Mouth
+from lipwire.vision.types import MESH_INTERVAL_S, FaceParts, Mouth
 
 _MOST_FACES = 3
 _EAGER_FOR_S = 1.0  # a face that was just lost is likely to be back
@@ -22,7 +22,7 @@ _LONGEST_GAP_S = 1.0
 class MouthTracker:
     """Follows the mouth through the pictures of one camera or clip, given in order."""
 
-    def __init__(self, parts: FaceParts, mesh_interval_s: float = 0.2) -> None:
+    def __init__(self, parts: FaceParts, mesh_interval_s: float = MESH_INTERVAL_S) -> None:
         self._detector = Detector(parts.detector)
         self._mesh = Mesh(parts.mesh)
         self._mesh_interval_s = mesh_interval_s

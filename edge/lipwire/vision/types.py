@@ -7,6 +7,7 @@ from msgspec import Struct
 from lipwire.arrays import Floats
 
 CROP_SHAPE = (32, 48)
+MESH_INTERVAL_S = 0.2  # often enough to keep a crop in place
 
 
 class FaceParts(Struct, frozen=True):

@@ -20,6 +20,7 @@ from lipwire.speakers.voices import Voices
 from lipwire.text import words_of
 from lipwire_export.data.background import BUNDLED_BACKGROUND, Background, load_background
 from lipwire_export.data.clips import Clip, has_video, load_clips
+from lipwire_export.expressions.teach import split_takes, teach_expressions
 from lipwire_export.progress import Progress
 from lipwire_export.training.lessons import prepare_lessons, require_words
 from lipwire_export.training.options import Options
@@ -41,19 +42,26 @@ def train(
     takes = read_takes(data, "train")
     grammar = read_grammar(commands) if commands else grammar_of_texts(take.text for take in takes)
     words = _check(grammar, takes, data, commands)
+    shown, takes = split_takes(grammar.expressions, takes, data)
     background_files = [path for one in backgrounds for path in read_background(one)] or [BUNDLED_BACKGROUND]
     rng = np.random.default_rng(options.seed)
     takes = _enough(takes, rng)
     gated = any(intent.require_lips for intent in grammar.intents.values())
     filmed = options.lips and any(has_video(take) for take in takes if take.text)
-    face = face_parts() if gated or filmed else None
+    face = face_parts() if gated or filmed or shown else None
 
     with _scratch_in(run) as scratch:
+        expressions = None
+        if face and shown:
+            progress.stage("Learning the expressions")
+            expressions = teach_expressions(shown, takes, data, face, options.seed, progress.warn)
         progress.stage("Reading the takes")
         clips = load_clips(takes, face if filmed else None, progress.warn)
         progress.stage("Reading the background")
         background = load_background(background_files, scratch)
-        provenance = Provenance(options.trainer, options.refinement, options.seed, len(clips))
+        provenance = Provenance(
+            options.trainer, options.refinement, options.seed, len(clips) + sum(map(len, shown.values()))
+        )
         model, trained = Model(grammar=grammar, face=face, provenance=provenance), None
         if words:
             progress.stage("Finding the words in the takes")
@@ -62,8 +70,10 @@ def train(
                 scratch, run / "checkpoints"
             )
             model = replace(model, speech=trained.speech, face=face if gated or trained.speech.lips else None)
+        if expressions:  # only now, so that calibrating the words does not watch for them
+            model = replace(model, expressions=expressions, face=face)
         model = replace(model, voices=_enrol(clips, background if backgrounds else None, options, progress))
-        if not (model.speech or model.voices):
+        if not (model.speech or model.expressions or model.voices):
             raise InputError(f"{data}: no take can be learnt from. Record them again.")
         save_model(model, run / TRAINED_MODEL, quantise=False)
     shutil.rmtree(run / "checkpoints", ignore_errors=True)
@@ -89,7 +99,7 @@ def _check(grammar: Grammar, takes: Sequence[Take], data: Path, commands: Path |
             raise InputError(
                 f"{commands}: intent {name!r} allows {unknown[0]!r}, who has no take in {data}. Add some."
             )
-    if not (words or speakers):
+    if not (words or speakers or grammar.expressions):
         raise InputError(
             f"{data}: no row has a text or a speaker, so there is nothing to learn. Fill one in."
         )

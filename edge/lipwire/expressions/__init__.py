@@ -1,0 +1,1 @@
+"""Facial expressions: mesh points in, one event for each gesture out."""

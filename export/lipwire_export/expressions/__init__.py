@@ -1,0 +1,1 @@
+"""Teaching facial expressions from a few clips of each."""
