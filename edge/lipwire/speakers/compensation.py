@@ -4,7 +4,7 @@ import numpy as np
 
 from lipwire.arrays import Floats, Ints
 from lipwire.scoring.gaussians import Mixtures
-from lipwire.speakers.frames import TO_CEPSTRA, TO_LOG_BANDS
+from lipwire.speakers.frames import CEPSTRA, SLOPES, TO_CEPSTRA, TO_LOG_BANDS
 
 
 def select(bank: Mixtures, mixtures: Ints) -> Mixtures:
@@ -18,10 +18,15 @@ def in_noise(bank: Mixtures, noise: Floats) -> Mixtures:
 
     Powers add as the root of their squares. A plain sum would count twice the room that the takes had too.
     """
-    speech = bank.means @ TO_LOG_BANDS
-    heard = np.logaddexp(2 * speech, 2 * (noise.mean(axis=0) @ TO_LOG_BANDS)) / 2
-    speech_share = np.exp(2 * (speech - heard)).mean(axis=1, keepdims=True)
-    variances = np.exp(bank.log_variances)
-    noise_variances = noise.var(axis=0) / 2 + variances.mean(axis=0) / 4  # a few frames understate it
-    variances = speech_share * variances + (1 - speech_share) * noise_variances
-    return Mixtures(heard @ TO_CEPSTRA, np.log(variances), bank.log_weights, bank.sizes)
+    speech = 2 * bank.means[:, :CEPSTRA] @ TO_LOG_BANDS
+    heard = np.logaddexp(speech, 2 * noise.mean(axis=0) @ TO_LOG_BANDS)
+    shares = np.exp(speech - heard)  # (gaussians, bands): how far each band still follows the speech
+    slopes = (bank.means[:, CEPSTRA:] @ TO_LOG_BANDS[:SLOPES] * shares) @ TO_CEPSTRA[:, :SLOPES]
+    variances, noise_variances = np.exp(bank.log_variances), noise.var(axis=0)
+    # Narrow on purpose: the broadest mixture would otherwise win every noisy frame.
+    noise_variances = (np.append(noise_variances, 2 * noise_variances[:SLOPES]) + variances.mean(axis=0)) / 4
+    variances *= np.square(shares).mean(axis=1, keepdims=True)
+    variances += np.square(1 - shares).mean(axis=1, keepdims=True) * noise_variances
+    return Mixtures(
+        np.hstack((heard @ TO_CEPSTRA / 2, slopes)), np.log(variances), bank.log_weights, bank.sizes
+    )

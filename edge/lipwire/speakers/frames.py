@@ -14,7 +14,8 @@ from lipwire.inputs import SAMPLE_RATE
 T = TypeVar("T", bound=np.generic)
 
 BANDS = 64
-CEPSTRA = 32
+CEPSTRA = 40
+SLOPES = 16
 CONTEXT_FEATURES = 96
 PIECE_SAMPLES = 6 * SAMPLE_RATE
 MAX_PIECES = 8  # more speech than this no longer changes the answer
@@ -25,15 +26,22 @@ _MAX_SWING_DB = 60.0
 _KNEE_HZ = 2000  # bands widen more slowly than mels do, since voices differ in the upper formants too
 
 
-def _filters() -> Floats:
-    edges_hz = np.geomspace(_KNEE_HZ + 50, _KNEE_HZ + 7800, BANDS + 2) - _KNEE_HZ
-    bins_hz = np.fft.rfftfreq(WINDOW_SAMPLES, 1 / SAMPLE_RATE)
-    triangles = np.transpose([np.interp(bins_hz, edges_hz[b : b + 3], (0, 1, 0)) for b in range(BANDS)])
-    filters: Floats = (triangles / triangles.sum(axis=0)).astype(np.float32, order="C")
-    return filters
+# The network hears each utterance as if from a longer throat, as it is, and from a shorter one. It errs
+# differently on each, so three views do the work of three networks in the bytes of one.
+WARPS = (0.88, 1.0, 1.13)
+
+_EDGES_HZ = np.geomspace(_KNEE_HZ + 50, _KNEE_HZ + 7800, BANDS + 2) - _KNEE_HZ
 
 
-_FILTERS = _filters()
+def _triangles(at_hz: Floats) -> Floats:
+    """(len(at_hz), BANDS): the response of each band."""
+    responses = [np.interp(at_hz, _EDGES_HZ[band : band + 3], (0, 1, 0)) for band in range(BANDS)]
+    return np.array(responses, np.float32).T
+
+
+_FILTERS = _triangles(np.fft.rfftfreq(WINDOW_SAMPLES, 1 / SAMPLE_RATE))
+_FILTERS = np.ascontiguousarray(_FILTERS / _FILTERS.sum(axis=0))
+_WARPINGS = [_triangles(np.clip(_EDGES_HZ[1:-1] / warp, _EDGES_HZ[1], _EDGES_HZ[-2])).T for warp in WARPS]
 _COSINES = cosine_basis(BANDS, BANDS) * np.float32(BANDS**0.5)
 TO_CEPSTRA = np.ascontiguousarray(_COSINES[:, :CEPSTRA])
 TO_LOG_BANDS = np.linalg.pinv(TO_CEPSTRA)
@@ -72,15 +80,23 @@ class Utterance:
     def has_speech(self) -> bool:
         return self.swing_db >= _MIN_SWING_DB
 
+    def views(self) -> list["Utterance"]:
+        """One for each of WARPS."""
+        return [Utterance(self.powers @ warping) for warping in _WARPINGS]
+
     def cepstra(self, limit: int = _MAX_FRAMES) -> Floats:
-        """(frames, CEPSTRA) for the mixtures, weak sounds included."""
-        return _cepstra(_thinned(self.powers[self._levels > 10**-4.5], limit))
+        """(frames, CEPSTRA + SLOPES) for the mixtures, weak sounds included."""
+        logs = _logs(self.powers)
+        heard = _thinned(np.flatnonzero(self._levels > 10**-4.5), limit)
+        slopes = logs.take(heard + 2, axis=0, mode="clip") - logs.take(heard - 2, axis=0, mode="clip")
+        return np.concatenate((logs[heard] @ TO_CEPSTRA, slopes @ TO_CEPSTRA[:, :SLOPES]), axis=1)
 
     def noise(self, discount_db: float) -> Floats:
         """(frames, CEPSTRA) of the quietest fifth, turned down by `discount_db`."""
-        return _cepstra(_thinned(self.powers[self._quiet], _MAX_FRAMES) * 10 ** (-discount_db / 10))
+        cepstra: Floats = _logs(self.powers[self._quiet] * 10 ** (-discount_db / 10)) @ TO_CEPSTRA
+        return cepstra
 
-    def contexts(self, limit: int = _MAX_FRAMES) -> Floats:
+    def contexts(self, limit: int = _MAX_FRAMES // 2) -> Floats:
         """(frames, CONTEXT_FEATURES) for the network: shape, slope and bend of frames clear of the noise."""
         cleaned = np.maximum(self.powers - 1.5 * self.powers[self._quiet].mean(axis=0), 0.1 * self.powers)
         logs = np.log(cleaned + np.float32(1e-5 / BANDS))
@@ -93,9 +109,8 @@ class Utterance:
         return np.concatenate((shape, slope, bend), axis=1)
 
 
-def _cepstra(powers: Floats) -> Floats:
-    cepstra: Floats = np.log(powers + np.float32(1e-7 / BANDS)) @ TO_CEPSTRA
-    return cepstra
+def _logs(powers: Floats) -> Floats:
+    return np.log(powers + np.float32(1e-7 / BANDS))
 
 
 def _thinned(frames: NDArray[T], limit: int) -> NDArray[T]:

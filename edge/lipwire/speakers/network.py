@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Struct
 
 from lipwire.arrays import Floats
-from lipwire.speakers.frames import CONTEXT_FEATURES
+from lipwire.speakers.frames import CONTEXT_FEATURES, Utterance
 
 
 class Network(Struct, frozen=True, eq=False):
@@ -35,10 +35,16 @@ class Network(Struct, frozen=True, eq=False):
             layers.append(np.maximum(layer, 0, out=layer))
         return layers
 
-    def embed(self, contexts: Floats) -> Floats:
-        """(frames, CONTEXT_FEATURES) to a voiceprint of any length."""
-        voiceprint: Floats = pool(self.activations(contexts)[-1]) @ self.weights[-1] + self.biases[-1]
-        return voiceprint
+    def embed(self, utterance: Utterance) -> Floats:
+        """(views, width), which `voiceprint` joins."""
+        pooled = np.array([pool(self.activations(view.contexts())[-1]) for view in utterance.views()])
+        embedded: Floats = pooled @ self.weights[-1] + self.biases[-1]
+        return embedded
+
+
+def voiceprint(embedded: Floats) -> Floats:
+    """(..., views, width) to unit vectors (..., views · width), in which every view counts the same."""
+    return unit(unit(embedded).reshape(*embedded.shape[:-2], -1))
 
 
 def pool(activations: Floats) -> Floats:

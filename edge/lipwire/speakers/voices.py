@@ -10,13 +10,14 @@ from lipwire.arrays import Floats, Ints
 from lipwire.errors import InputError
 from lipwire.scoring.gaussians import Mixtures, MixtureScorer
 from lipwire.speakers.compensation import in_noise, select
-from lipwire.speakers.frames import CEPSTRA, Utterance, band_powers, loudest, pieces
-from lipwire.speakers.network import Network, unit
+from lipwire.speakers.frames import CEPSTRA, SLOPES, WARPS, Utterance, band_powers, loudest, pieces
+from lipwire.speakers.network import Network, unit, voiceprint
 
 SWING_KNOTS_DB = (15.0, 25.0, 35.0)  # loud noise, some noise, quiet. What follows has a value at each.
-_MIXTURE_WEIGHTS = (0.1, 0.11, 0.15)  # cosine a nat: noise hurts mixtures more than voiceprints
-_NOISE_DISCOUNTS_DB = (0.0, 4.0, 15.0)  # in quiet, the quietest frames are mostly weak speech
+_MIXTURE_WEIGHTS = (0.06, 0.08, 0.13)  # cosine a nat: noise hurts mixtures more than voiceprints
+_NOISE_DISCOUNTS_DB = (3.0, 7.0, 15.0)  # the quietest frames hold weak speech too, and in quiet little else
 
+_SENTENCE_FRAMES = 300  # the mixtures are less sure of anything shorter, and count for less
 _ATTENTION = 10  # how strongly a speaker's voiceprints that resemble the utterance outweigh the rest
 _SHORTLIST = 10  # only the closest speakers have their mixtures scored, so a crowd costs little more
 _ANYONE_WEIGHT = 3  # the background model counts as this many rivals
@@ -26,7 +27,7 @@ _FRAME_NATS = (-3.0, 6.0)  # the most that one frame can say against a speaker, 
 class Voices(Struct, frozen=True, eq=False):
     names: tuple[str, ...]
     network: Network
-    prints: Floats  # (voiceprints, width), of unit length
+    prints: Floats  # (voiceprints, views · width), of unit length
     owners: Ints  # (voiceprints,): ascending indices into `names`
     mixtures: Mixtures  # one for each speaker, and last the background model
     thresholds: Floats  # the score that earns a name, at each of SWING_KNOTS_DB
@@ -35,14 +36,12 @@ class Voices(Struct, frozen=True, eq=False):
         count = len(self.names)
         if len(set(self.names)) != count or not all(self.names):
             raise ValueError("a speaker's name is empty or repeated")
-        if (
-            self.owners.dtype.kind != "i"
-            or self.prints.shape != self.owners.shape + self.network.biases[-1].shape
-        ):
+        width = len(WARPS) * len(self.network.biases[-1])
+        if self.owners.dtype.kind != "i" or self.prints.shape != (*self.owners.shape, width):
             raise ValueError("the voiceprints do not fit the speaker network")
         if set(self.owners.flat) != set(range(count)) or (np.diff(self.owners) < 0).any():
             raise ValueError("the speakers do not match their voiceprints")
-        if len(self.mixtures.sizes) != count + 1 or self.mixtures.means.shape[1] != CEPSTRA:
+        if len(self.mixtures.sizes) != count + 1 or self.mixtures.means.shape[1] != CEPSTRA + SLOPES:
             raise ValueError("the speakers do not match their mixtures")
         if self.thresholds.shape != (len(SWING_KNOTS_DB),):
             raise ValueError("the speaker thresholds are incomplete")
@@ -90,12 +89,13 @@ class SpeakerNamer:
         ranking = np.argsort(-cosines)
         shortlist = ranking[ranking != absent][:_SHORTLIST]
         weight = np.interp(utterance.swing_db, SWING_KNOTS_DB, _MIXTURE_WEIGHTS)
+        weight *= min(1, len(utterance.powers) / _SENTENCE_FRAMES) ** 0.5
         scores = cosines[shortlist] + weight * self._likelihood_ratios(utterance, shortlist)
         return int(shortlist[scores.argmax()]), float(scores.max())
 
     def _cosines(self, utterance: Utterance) -> Floats:
         """With a blend of each speaker's voiceprints: for a command, mostly their takes of that word."""
-        heard, prints = unit(self._voices.network.embed(utterance.contexts())), self._voices.prints
+        heard, prints = voiceprint(self._voices.network.embed(utterance)), self._voices.prints
         weighted = prints * np.exp(_ATTENTION * (prints @ heard))[:, None]
         cosines: Floats = unit(np.add.reduceat(weighted, self._first_prints)) @ heard
         return cosines

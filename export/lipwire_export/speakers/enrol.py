@@ -8,8 +8,8 @@ from msgspec.structs import astuple, replace
 
 from lipwire.arrays import Floats
 from lipwire.scoring.gaussians import Mixtures
-from lipwire.speakers.frames import Utterance, band_powers, pieces
-from lipwire.speakers.network import Network, unit
+from lipwire.speakers.frames import WARPS, Utterance, band_powers, pieces
+from lipwire.speakers.network import Network, unit, voiceprint
 from lipwire.speakers.voices import SWING_KNOTS_DB, Voices
 from lipwire_export.hmm.em import train_em
 from lipwire_export.hmm.model import Segments, WordHmm, to_mixtures
@@ -22,13 +22,14 @@ from lipwire_export.speakers.prior import load_prior
 
 _MAX_PIECES = 100  # of one speaker: ten minutes
 _NOISY_COPIES = 100  # of one speaker's pieces in all
-_MAX_PRINTS = 32  # of one speaker, at a byte a number
+_MAX_PRINTS = 20  # of one speaker, at a byte a number
 _MAX_FRAMES = 3 * MAX_POINTS  # for one mixture
 _NOISE_BEDS = 96
 _SPEECH_SWING_DB = 8  # a piece that swings by less is a pause
 VARIANCE_FLOOR = 0.15  # of the speaker's overall variance
 _EM_STEPS = 8
-_PRIOR_SPEAKERS = 5  # the network's own idea of voices counts for as many enrolled people
+_PRIOR_VARIATION = 3  # and its idea of how one voice varies, for this many times what the takes show
+_PRIOR_SPEAKERS = 15  # the network's own idea of voices counts for as many enrolled people
 
 
 def enrol(
@@ -100,7 +101,7 @@ def mixture_frames(sounds: Sequence[Floats]) -> Floats:
 
 def _nobody() -> Voices:
     prior = load_prior()
-    prints = np.zeros((0, len(prior.network.biases[-1])), np.float32)
+    prints = np.zeros((0, len(WARPS) * len(prior.network.biases[-1])), np.float32)
     return Voices(
         (), prior.network, prints, np.zeros(0, np.int32), prior.anyone, np.zeros(len(SWING_KNOTS_DB))
     )
@@ -119,27 +120,27 @@ def _spoken_pieces(clips: Sequence[Floats], rng: np.random.Generator) -> list[Fl
 def _hearings(
     network: Network, sounds: Sequence[Floats], noises: NoiseBank, rng: np.random.Generator
 ) -> Floats:
-    """(pieces, hearings, width): the voiceprint of every piece as it is, and in noise."""
+    """(pieces, hearings, views, width): every piece as it is, and in noise."""
     copies = int(np.clip(_NOISY_COPIES // len(sounds), 1, 8))
     hearings = []
     for powers in map(band_powers, sounds):
         noisy = [noises.mix(powers, snr_db, rng) for snr_db in rng.uniform(5, 25, copies)]
-        clean, *others = (network.embed(Utterance(heard).contexts()) for heard in (powers, *noisy))
+        clean, *others = (network.embed(Utterance(heard)) for heard in (powers, *noisy))
         hearings.append([clean] * (1 + copies // 3) + others)
     return np.array(hearings)
 
 
 def _voiceprints(hearings: Floats) -> Floats:
     """One for each piece, or for each cluster of pieces where there are many. The pieces come shuffled."""
-    prints = unit(unit(hearings).mean(axis=1))
+    prints = unit(voiceprint(hearings).mean(axis=1))
     return unit(k_means(prints, prints[:_MAX_PRINTS]))
 
 
 def _whitening(hearings: Sequence[Floats]) -> tuple[Floats, Floats]:
     """A centre, and a matrix that shrinks the directions in which one person's voiceprints vary."""
-    flat = [heard.reshape(-1, heard.shape[-1]) for heard in hearings]
-    trust = len(hearings) / (len(hearings) + _PRIOR_SPEAKERS)
-    centre = trust * np.mean([heard.mean(axis=0) for heard in flat], axis=0)
-    within = np.mean([np.cov(heard.T, bias=True) for heard in flat], axis=0)
-    within = within / within.diagonal().mean() + np.eye(len(within))  # half way: takes show only part of it
+    means = np.array([heard.mean(axis=(0, 1)) for heard in hearings])
+    centre = means.mean(axis=1).sum(axis=0) / (len(means) + _PRIOR_SPEAKERS)
+    residuals = ((heard - mean).reshape(-1, len(centre)) for heard, mean in zip(hearings, means, strict=True))
+    within = np.mean([residual.T @ residual / len(residual) for residual in residuals], axis=0)
+    within = within / within.diagonal().mean() + _PRIOR_VARIATION * np.eye(len(within))
     return centre, np.linalg.cholesky(np.linalg.inv(within)).astype(np.float32)
