@@ -1,0 +1,166 @@
+"""The live feed against simulated devices and simulated time."""
+
+import numpy as np
+import pytest
+
+from lipwire.devices.watch import Watch
+from lipwire.inputs import HOP_SAMPLES, SAMPLE_RATE, Gap, VideoFrame
+from lipwire.service.live import LiveFeed
+
+BLOCK = 320
+START_S = 5000.0
+
+
+class World:
+    """Each sample's value, and each picture, is the true time at which it was made."""
+
+    def __init__(self, *, drift_ppm=0.0, speed=1.0, mic=True, camera=True, frame_cost_s=0.0):
+        self.now_s, self.frame_cost_s = START_S, frame_cost_s
+        self.mic = SimulatedMic(speed * SAMPLE_RATE * (1 + drift_ppm * 1e-6))
+        self.camera = SimulatedCamera(self)
+        self.feed = LiveFeed(
+            self.mic if mic else None, self.camera if camera else None, 0.6, lambda: self.now_s
+        )
+        self.stream_s, self.wakes = 0.0, 0
+        self.sounds, self.frames = [], []  # the stream's time, and the true time
+        self.ages_s = []
+        self._random = np.random.default_rng(0)
+
+    def run(self, seconds):
+        until_s = self.now_s + seconds
+        while self.now_s < until_s:
+            for item in self.feed.take(self.now_s):
+                if isinstance(item, VideoFrame):
+                    self.frames.append((item.time_s, item.image))
+                    self.now_s += self.frame_cost_s
+                elif isinstance(item, Gap):
+                    self.stream_s += item.duration_s
+                else:
+                    self.sounds.append((self.stream_s, item[0]))
+                    self.ages_s.append((self.now_s - item[0], self.feed.age_s(self.stream_s, self.now_s)))
+                    self.stream_s += len(item) / SAMPLE_RATE
+            descriptor, wake_s = self.feed.wait_for(self.now_s)
+            if descriptor and self.mic.connected:
+                wake_s = min(wake_s, self.mic.next_block_s)
+            self.now_s = max(self.now_s, wake_s) + self._random.exponential(0.0005)
+            self.wakes += 1
+        return self
+
+    def skew_s(self):
+        """How far the latest picture is stamped from the sound that was made with it."""
+        (sound_s, sound_made_s), (frame_s, frame_made_s) = self.sounds[-1], self.frames[-1]
+        return (frame_s - sound_s) - (frame_made_s - sound_made_s)
+
+    def health(self):
+        return self.feed.health(self.now_s)
+
+
+class SimulatedMic:
+    def __init__(self, rate_hz):
+        self.watch, self.connected = Watch(START_S), True
+        self.rate_hz, self.taken = rate_hz, 0
+
+    @property
+    def next_block_s(self):
+        return START_S + (self.taken + BLOCK) / self.rate_hz
+
+    def fileno(self):
+        return 99
+
+    def read(self, now_s):
+        first, self.taken = self.taken, int((now_s - START_S) * self.rate_hz) // BLOCK * BLOCK
+        if not self.connected:
+            if self.watch.running and now_s > self.watch.give_up_at_s():
+                self.watch.failed("nothing arrives", now_s)
+            return np.zeros(0)
+        if self.taken > first:
+            self.watch.delivered(now_s, blank=False)
+        return START_S + np.arange(first, self.taken) / self.rate_hz
+
+
+class SimulatedCamera:
+    def __init__(self, world):
+        self.watch, self.connected, self.arrived = Watch(START_S), True, 0
+        self._world, self._taken = world, 0
+
+    def read(self):
+        first, self._taken = self._taken, int((self._world.now_s - START_S) * 25)
+        times_s = [START_S + (index + 1) / 25 for index in range(first, self._taken) if self.connected]
+        self.arrived += len(times_s)
+        return [VideoFrame(time_s, time_s) for time_s in times_s[-8:]]
+
+
+@pytest.mark.parametrize("drift_ppm", [-200, 200])
+def test_sound_and_picture_stay_together_while_the_card_drifts(drift_ppm):
+    world = World(drift_ppm=drift_ppm)
+    skews_s = [world.run(60).skew_s() for _ in range(20)]  # left alone, they would part by 0.24 s
+    assert np.abs(skews_s).max() < 0.005
+    assert world.health()[0].gaps == 0
+    assert world.health()[1].dropped <= 1
+
+
+def test_the_loop_wakes_about_once_a_hop_and_adds_no_delay():
+    world = World(camera=False).run(60)
+    assert world.wakes < 1.3 * 60 * SAMPLE_RATE / HOP_SAMPLES
+    assert np.quantile(np.array(world.ages_s)[:, 0], 0.95) < HOP_SAMPLES / SAMPLE_RATE + 0.005
+
+
+def test_pictures_are_thinned_before_any_sound_is_lost():
+    world = World(frame_cost_s=0.1).run(10)
+    world.health()
+    mic, camera = world.run(10).health()
+    assert (mic.gaps, mic.lost_s) == (0, 0)
+    assert camera.fps == pytest.approx(25, abs=1)
+    assert 4 < camera.used_fps <= 6.5
+    assert camera.dropped > 300
+
+
+def test_a_short_stall_loses_nothing():
+    world = World().run(3)
+    world.now_s += 1.0
+    assert world.run(3).health()[0].lost_s == 0
+
+
+def test_after_a_long_stall_old_sound_is_a_counted_gap_and_its_age_is_known():
+    world = World().run(3)
+    world.now_s += 10.0
+    mic, _ = world.run(3).health()
+    assert (mic.gaps, mic.lost_s) == (1, pytest.approx(8.5, abs=0.1))
+    true_s, reported_s = np.array(world.ages_s).T
+    assert true_s.max() < 1.51
+    np.testing.assert_allclose(reported_s, true_s, atol=0.025)
+    assert abs(world.skew_s()) < 0.005
+
+
+def test_sound_that_the_card_dropped_becomes_a_gap():
+    world = World().run(3)
+    world.mic.connected = False
+    world.run(0.6).mic.connected = True
+    mic, _ = world.run(3).health()
+    assert (mic.gaps, mic.lost_s) == (1, pytest.approx(0.6, abs=0.1))
+    assert abs(world.skew_s()) < 0.005
+
+
+def test_the_clock_and_the_pictures_carry_on_while_the_microphone_is_away():
+    world = World().run(2)
+    world.mic.connected = False
+    mic, camera = world.run(8).health()
+    assert (mic.state, camera.dropped <= 1) == ("down", True)
+    assert world.stream_s == pytest.approx(10, abs=0.2)
+    world.mic.connected = True
+    mic, _ = world.run(2).health()
+    assert (mic.state, mic.gaps, mic.lost_s) == ("ok", 1, pytest.approx(8, abs=0.2))
+    assert abs(world.skew_s()) < 0.005
+
+
+def test_a_program_that_runs_faster_than_real_time_loses_nothing():
+    world = World(speed=50, camera=False).run(2)
+    assert world.stream_s > 90
+    assert world.health()[0].lost_s == 0
+
+
+def test_with_no_microphone_the_clock_moves_only_by_gaps_while_the_camera_is_away():
+    world = World(mic=False).run(2)
+    assert (world.stream_s, len(world.frames)) == (0, pytest.approx(49, abs=2))
+    world.camera.connected = False
+    assert world.run(5).stream_s == pytest.approx(4.7, abs=0.2)

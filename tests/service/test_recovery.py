@@ -1,0 +1,177 @@
+"""Sources that are absent, die and freeze: each is reported within 2 s, and back in use within 3 s."""
+
+import signal
+import socket
+import subprocess
+import threading
+import time
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import cv2
+import numpy as np
+import pytest
+
+from lipwire.service.control import Picture
+from support import program
+
+
+class PulseAudio:
+    """A private sound server, whose sink's monitor is the ALSA device `testmic`."""
+
+    def __init__(self, folder, sound):
+        self._folder, self._sound = folder, sound
+        self._server = self._player = None
+        (folder / ".asoundrc").write_text("pcm.testmic { type pulse device mic.monitor }")
+
+    def start(self):
+        (self._folder / "pulse.socket").unlink(missing_ok=True)
+        command = [program("pulseaudio"), "-n", "--exit-idle-time=-1", "--disable-shm", "--use-pid-file=no"]
+        command += ["-L", "module-null-sink sink_name=mic rate=48000 norewinds=1"]
+        command += ["-L", f"module-native-protocol-unix socket={self._folder}/pulse.socket auth-anonymous=1"]
+        self._server = subprocess.Popen(command, stderr=subprocess.DEVNULL)
+        while subprocess.run([program("pactl"), "info"], capture_output=True).returncode:
+            assert self._server.poll() is None
+            time.sleep(0.05)
+
+    def talk(self):
+        play = [program("paplay"), "--device=mic", "--raw", "--rate=16000", "--channels=1", "--format=s16le"]
+        self._player = subprocess.Popen([*play, self._sound], stderr=subprocess.DEVNULL)
+
+    def kill(self):
+        for process in filter(None, (self._server, self._player)):
+            process.kill()
+            process.wait()
+
+    def freeze(self, frozen):
+        self._server.send_signal(signal.SIGSTOP if frozen else signal.SIGCONT)
+
+
+class MjpegServer:
+    def __init__(self, pictures):
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self._address = probe.getsockname()
+        self.device = f"http://ana:hunter2@127.0.0.1:{self._address[1]}/stream"
+        self._jpegs = [cv2.imencode(".jpg", picture)[1].tobytes() for picture in pictures]
+        self._server, self._flowing = None, threading.Event()
+
+    def start(self):
+        camera = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_GET(self):
+                with suppress(OSError):
+                    camera._flowing.wait()
+                    self.wfile.write(
+                        b"HTTP/1.0 200 OK\r\nContent-Type: multipart/x-mixed-replace;boundary=b\r\n\r\n"
+                    )
+                    while camera._flowing.wait() and camera._server is self.server:
+                        jpeg = camera._jpegs[int(time.monotonic() * 25) % len(camera._jpegs)]
+                        head = b"--b\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n" % len(jpeg)
+                        self.wfile.write(head + jpeg + b"\r\n")
+                        time.sleep(0.04 - time.monotonic() % 0.04)
+
+        self._flowing.set()
+        self._server = ThreadingHTTPServer(self._address, Handler)
+        threading.Thread(target=self._server.serve_forever, args=[0.02], daemon=True).start()
+
+    def kill(self):
+        server, self._server = self._server, None
+        self._flowing.set()
+        if server:
+            server.shutdown()
+            server.server_close()
+
+    def freeze(self, frozen):
+        self._flowing.clear() if frozen else self._flowing.set()
+
+
+class Ribbon:
+    device = "ribbon"
+
+    def __init__(self, folder, pictures):
+        self._folder = folder
+        film = (cv2.cvtColor(cv2.resize(picture, (640, 480)), cv2.COLOR_BGR2YUV_I420) for picture in pictures)
+        (folder / "film.yuv").write_bytes(b"".join(frame.tobytes() for frame in film))
+        self.kill()
+
+    def start(self):
+        (self._folder / "absent").unlink()
+
+    def kill(self):
+        (self._folder / "absent").touch()
+
+    def freeze(self, frozen):
+        (self._folder / "frozen").touch() if frozen else (self._folder / "frozen").unlink()
+
+
+@pytest.fixture
+def pulse(folder, spoken, monkeypatch):
+    program("arecord")
+    monkeypatch.setenv("HOME", str(folder))
+    monkeypatch.setenv("PULSE_SERVER", f"unix:{folder}/pulse.socket")
+    (folder / "talk.raw").write_bytes(spoken.read_bytes() * 60)
+    server = PulseAudio(folder, folder / "talk.raw")
+    yield server
+    server.kill()
+
+
+@pytest.fixture(params=["mjpeg", "ribbon"])
+def camera(request, folder):
+    pictures = [np.full((240, 320, 3), (200, 120, 40), np.uint8)]
+    source = MjpegServer(pictures) if request.param == "mjpeg" else Ribbon(folder, pictures)
+    yield source
+    source.kill()
+
+
+def test_a_real_microphone_that_is_absent_silent_killed_and_frozen(serve, pulse):
+    daemon = serve("--mic", "testmic")
+    assert "arecord" in daemon.expect("health", lambda health: health.mic.state == "down").mic.problem
+    pulse.start()
+    silent = daemon.expect("health", lambda health: health.mic.state == "silent")
+    assert daemon.expect("health").mic.restarts == silent.mic.restarts
+    pulse.talk()
+    daemon.expect("command")
+
+    pulse.kill()
+    daemon.expect("health", lambda health: health.mic.state == "down" and not health.ok, within_s=2)
+    pulse.start()
+    pulse.talk()
+    daemon.expect("command", within_s=3)
+
+    pulse.freeze(True)
+    daemon.expect("health", lambda health: health.mic.state == "down", within_s=2)
+    time.sleep(1)
+    pulse.freeze(False)
+    daemon.expect("command", within_s=3)
+
+    pulse.freeze(True)
+    daemon.stop()
+
+
+def test_a_camera_that_is_absent_killed_and_frozen(serve, camera, talking_mic):
+    def becomes(state, within_s):
+        return daemon.expect("health", lambda health: health.camera.state == state, within_s=within_s)
+
+    daemon = serve("--mic", talking_mic, "--camera", camera.device)
+    assert "hunter2" not in becomes("down", 30).camera.problem
+    camera.start()
+    becomes("ok", 3)
+    daemon.expect("health", lambda health: 20 < health.camera.fps < 30)
+    jpeg = np.frombuffer(daemon.ask(Picture()).picture.jpeg, np.uint8)
+    np.testing.assert_allclose(cv2.imdecode(jpeg, cv2.IMREAD_COLOR)[9, 9], (200, 120, 40), atol=8)
+
+    camera.kill()
+    becomes("down", 2)
+    camera.start()
+    becomes("ok", 3)
+
+    camera.freeze(True)
+    becomes("down", 2)
+    daemon.expect("command", within_s=3)  # the other stream carries on
+    camera.freeze(False)
+    becomes("ok", 3)
+
+    camera.freeze(True)
+    daemon.stop()
+    assert "hunter2" not in daemon.log.read_text()
