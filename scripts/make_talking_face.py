@@ -2,7 +2,7 @@
 
     python scripts/make_talking_face.py GRID
 
-The sentences are train rows of one talker of the GRID corpus (Cooke, Barker, Cunningham and Shao, 2006; CC BY 4.0).
+They are train rows of one talker of the GRID corpus (Cooke, Barker, Cunningham and Shao, 2006; CC BY 4.0).
 """
 
 import sys

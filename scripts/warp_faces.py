@@ -2,8 +2,8 @@
 
     python scripts/warp_faces.py CLIP OUT [--seed N] [--takes N] [--rounds N]
 
-CLIP is any video of a face that is at rest near its start or end. OUT gets takes to teach from (manifest.csv and
-commands.toml), and session.mp4 to test on, with what happens in it in session.csv.
+CLIP is any video of a face that is at rest near its start or end. OUT gets takes to teach from (manifest.csv
+and commands.toml), and session.mp4 to test on, with what happens in it in session.csv.
 """
 
 import argparse

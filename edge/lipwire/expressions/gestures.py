@@ -19,6 +19,7 @@ _MOST_TURN = math.sin(math.radians(15))  # from the head's rest; further, the me
 _LEAST_LEVEL = 0.35
 _RESTING_SHARE = 0.4  # of a gesture's level: it must rise from below this, and is over when it falls there
 _RELEASING_FALL = 0.9  # also ends it, in case what was taken for a gesture was a lasting change
+_RISING_SHARE = 0.2  # gained in two steps: the face is still on its way, perhaps to another expression
 _RECENT_STEPS = 40
 
 
@@ -99,7 +100,7 @@ class GestureSpotter:
         which = path.spans[0].word
         levels = np.array(self._levels)[path.start - path.stop :, which]
         resting = np.flatnonzero(levels < _RESTING_SHARE * levels[-1])
-        if levels[-1] < _LEAST_LEVEL or not len(resting):
+        if levels[-1] < _LEAST_LEVEL or not len(resting) or levels[-3] < (1 - _RISING_SHARE) * levels[-1]:
             return None
         # Talking passes through most shapes but stays in none, so a hold is as good as its weakest step.
         hold_steps = self._hold_steps[which]

@@ -58,7 +58,8 @@ class Steps:
         elapsed_s = mouth.points_time_s - self._time_s
         if not elapsed_s:
             return []
-        shape, shapes = face_shape(mouth.points), []
+        shape = face_shape(mouth.points)
+        shapes: list[Floats] = []
         while (share := (self.start_s + self._count * STEP_S - self._time_s) / elapsed_s) < 1.001:
             shapes.append(self._shape + np.float32(share) * (shape - self._shape))
             self._count += 1

@@ -13,7 +13,7 @@ LEAD_STATES = 3  # at rest, and on the way; the states after them hold the expre
 
 
 class Expressions(Struct, frozen=True, eq=False):
-    """Each is an HMM of a gesture's beginning. Feature i is the level of expression i: 0 at rest, 1 as taught."""
+    """HMMs of how gestures begin. Feature i is the level of expression i: 0 at rest, and 1 as taught."""
 
     vocabulary: Vocabulary
     emissions: Emissions

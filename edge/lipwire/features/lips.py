@@ -24,7 +24,7 @@ class LipTrack:
         self._times_s = Tape(keep, np.zeros(()))
         self._qualities = Tape(keep, np.zeros((), np.float32))
         self._shapes = Tape(keep, np.zeros(components.shape[1], np.float32))
-        self._mean = np.zeros(components.shape[1], np.float32)
+        self._mean: Floats = np.zeros(components.shape[1], np.float32)
         self._mean_span_s = 0.0
         self._face = 0
         self.last_seen_s = -np.inf

@@ -31,8 +31,8 @@ class Recognizer:
         self.hears = Use.AUDIO in self._uses
         self.reads_lips = Use.LIPS in self._uses or model.expressions is not None  # a camera alone will do
         self.watches = model.face is not None
-        self._lexicon = model.speech and Lexicon(model.grammar, model.speech, without)
-        self._namer = model.voices and SpeakerNamer(model.voices)
+        self._lexicon = Lexicon(model.grammar, model.speech, without) if model.speech else None
+        self._namer = SpeakerNamer(model.voices) if model.voices else None
 
     def words(self, path: Path) -> tuple[str, ...]:
         """The words of a path that an observer was shown."""
@@ -66,4 +66,4 @@ class Recognizer:
             sight = Sight(model.face, video_offset_s, STEP_S if model.expressions else MESH_INTERVAL_S)
         if self._lexicon and (use is Use.BOTH or use in self._uses):
             words = Interpreter(model.grammar, self._lexicon, self._namer, sight, use, observer)
-        return Stream(words, sight, model.expressions and Watcher(model.expressions))
+        return Stream(words, sight, Watcher(model.expressions) if model.expressions else None)

@@ -112,7 +112,7 @@ def _as_floats(samples: NDArray[Any]) -> Floats:
             f"samples must be one row of floats or int16, not {samples.dtype} of shape {samples.shape}."
         )
     if samples.dtype == np.int16:
-        return samples * np.float32(1 / 32768)
+        return samples.astype(np.float32) / np.float32(32768)
     if not np.abs(samples).max(initial=0) < 1e9:
         raise InputError("the samples hold a NaN or a huge number. Full scale is -1 to 1.")
     return samples.astype(np.float32, copy=False)

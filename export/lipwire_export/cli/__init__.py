@@ -5,7 +5,7 @@ from importlib import import_module
 import typer
 
 # Modules of this package that each have a typer `app`, in the order that --help lists them.
-COMMAND_MODULES = ("train", "evaluate", "compare")
+COMMAND_MODULES = ("train", "enrol", "evaluate", "compare")
 
 app = typer.Typer()
 for _name in COMMAND_MODULES:

@@ -17,7 +17,7 @@ from lipwire_export.training.calibration import fit_logistic
 _FOLDS = 3
 _ATTEMPTS = 16  # at each expression in each fold
 _REST_STEPS, _HELD_STEPS = 6, 9
-_LEAST_THRESHOLD = 1.0
+_LEAST_THRESHOLD = 1.5
 _MARGIN = 1.0  # above the strongest false candidate, which a longer day would better
 _MOST_MISSED = 0.3  # a threshold may cost this share of the attempts, however much is like them
 
@@ -45,13 +45,17 @@ def hold_trials(examples: Examples, talk: Sequence[Floats], rng: np.random.Gener
         )
         model = codec.decode(codec.encode(model, quantise=True), Expressions)
         scenes = Scenes(talk[fold::_FOLDS], rng)
-        for sentence in scenes.talking() + scenes.talking():
-            yield Trial(None, candidates_in(sentence, model))
+        talking = scenes.talking()
+        for first in range(len(talking)):  # so each sentence is met from rest, and after another
+            yield Trial(None, candidates_in(np.vstack(talking[first : first + 2]), model))
         for which, own in enumerate(spare.values()):
             for attempt in range(_ATTEMPTS):
                 acted = own[attempt % len(own)], _REST_STEPS, _HELD_STEPS
                 yield Trial(which, candidates_in(scenes.gesture(*acted), model))
-                yield Trial(None, candidates_in((scenes.twitch, scenes.untaught)[attempt % 2](*acted), model))
+                yield Trial(
+                    None,
+                    candidates_in((scenes.twitch, scenes.untaught, scenes.turn)[attempt % 3](*acted), model),
+                )
 
 
 def candidates_in(departures: Floats, model: Expressions) -> list[Gesture]:
@@ -76,6 +80,7 @@ def calibrated(model: Expressions, trials: Sequence[Trial]) -> Expressions:
 
 
 def _threshold(which: int, trials: Sequence[Trial]) -> float:
-    false = max(trial.strongest(which) for trial in trials if trial.meant is None)
+    # Each sentence is tried twice, so passing over the very strongest drops only a freak of the made scenes.
+    false = sorted(trial.strongest(which) for trial in trials if trial.meant is None)[-2]
     true = sorted(trial.strongest(which) for trial in trials if trial.meant == which)
     return max(min(false + _MARGIN, true[int(_MOST_MISSED * len(true))]), _LEAST_THRESHOLD)

@@ -22,8 +22,9 @@ _COPIES = 80  # of each expression, to fit and as many again to choose IMMI's it
 _OTHER_AXES = 6  # beside the expressions' levels
 _CHANGING_AXES = 2  # of those, whose change from step to step is a feature too
 _SHRINKAGE = 0.5  # of the mean variance, against trusting what five takes and one talker happen not to do
-_BACKGROUND_COMPONENTS = 16
-_FLOOR_SHARE = 0.1  # of the background's variance
+_BACKGROUND_COMPONENTS = 24
+# The least spreads of a level, of another axis and of a change. Five takes show less than a week will.
+_LEAST_SPREADS = (0.14, 0.5, 0.12)
 
 Examples = Mapping[str, Sequence[Example]]
 
@@ -45,17 +46,19 @@ def fit_expressions(examples: Examples, scenes: Scenes, rng: np.random.Generator
         scene(own[copy % len(own)], 4, 10)
         for copy in range(_COPIES // 4)
         for own in examples.values()
-        for scene in (scenes.twitch, scenes.twitch, scenes.opposite, scenes.untaught)
+        for scene in (scenes.twitch, scenes.halfway, scenes.opposite, scenes.untaught)
     ]
-    projection = _projection(gestures, talk, others)
+    takes = [one for own in examples.values() for one in own]
+    turns = [scenes.turn(takes[copy % len(takes)], 4, 10) for copy in range(_COPIES)]
+    projection = _projection(gestures, talk + turns, others)
+    others += turns
     project = projection.unpacked()
 
     def segments(chosen: Sequence[Floats]) -> Segments:
         return Segments.of([project(with_changes(scene)) for scene in chosen])
 
     frames = segments(talk + others).frames
-    floor = _FLOOR_SHARE * frames.var(axis=0, dtype=float)
-    floor[: len(examples)] = 0.1**2  # a level's scale is the expression, whatever the background does
+    floor = np.repeat(np.square(_LEAST_SPREADS), (len(examples), _OTHER_AXES, len(examples) + _CHANGING_AXES))
     background = fit_mixture(frames, _BACKGROUND_COMPONENTS, floor, rng)
     fitting = {name: segments(own[:_COPIES]) for name, own in gestures.items()}
     held_out = {name: segments(own[_COPIES:]) for name, own in gestures.items()}
@@ -74,29 +77,35 @@ def fit_expressions(examples: Examples, scenes: Scenes, rng: np.random.Generator
 
 
 def _projection(
-    gestures: Mapping[str, Sequence[Floats]], talk: Sequence[Floats], others: Sequence[Floats]
+    gestures: Mapping[str, Sequence[Floats]], everyday: Sequence[Floats], others: Sequence[Floats]
 ) -> Projection:
     """Each expression's level, the main ways in which a face moves otherwise, and how fast they change."""
     held = [np.array([scene[-1] for scene in own]) for own in gestures.values()]
     directions = np.array([own.mean(axis=0) for own in held]).T
-    unwanted = np.vstack(talk)
+    unwanted = np.vstack(everyday)
     unwanted[:, FACING] = 0
-    variation = np.vstack([_without(own, own.mean(axis=0)[:, None]) for own in held])
+    variation = np.vstack([_across(own, own.mean(axis=0)) for own in held])
     noise = unwanted.T @ unwanted / len(unwanted) + variation.T @ variation / len(variation)
     noise += _SHRINKAGE * noise.diagonal().mean() * np.eye(SHAPE_WIDTH)
-    # Matched filters: of all that give 1 for the expression, the ones that talking and noise move least.
-    levels = linalg.solve(noise, directions, assume_a="pos")
-    levels /= (levels * directions).sum(axis=0)
+    levels = np.array([_level_filter(which, directions, noise) for which in range(len(held))]).T
     remainder = np.eye(SHAPE_WIDTH) - levels @ linalg.pinv(directions.T @ levels, rtol=1e-2) @ directions.T
     rest = np.vstack((unwanted, *others)) @ remainder
     variances, axes = linalg.eigh(rest.T @ rest / len(rest))
-    static = np.hstack(
-        (levels, (remainder @ axes)[:, : -_OTHER_AXES - 1 : -1] / np.sqrt(variances[: -_OTHER_AXES - 1 : -1]))
-    )
+    main = slice(None, -_OTHER_AXES - 1, -1)
+    static = np.hstack((levels, remainder @ axes[:, main] / np.sqrt(variances[main])))
     matrix = linalg.block_diag(static, static[:, : len(held) + _CHANGING_AXES]).astype(np.float16)
     return Projection(matrix, np.zeros(matrix.shape[1], np.float32))
 
 
-def _without(rows: Floats, directions: Floats) -> Floats:
-    remainder: Floats = rows - rows @ directions @ linalg.pinv(directions)
-    return remainder
+def _level_filter(which: int, directions: Floats, noise: Floats) -> Floats:
+    """Of all filters that give 1 for this expression, the one least moved by noise and by those like it."""
+    own = directions[:, which]
+    alike = linalg.solve(noise, own) @ directions > 0
+    alike[which] = False
+    matched: Floats = linalg.solve(noise + directions[:, alike] @ directions[:, alike].T, own)
+    return matched / float(matched @ own)
+
+
+def _across(rows: Floats, direction: Floats) -> Floats:
+    across: Floats = rows - np.outer(rows @ direction, direction / (direction @ direction))
+    return across

@@ -22,7 +22,7 @@ from lipwire_export.workers import run_jobs
 
 FEWEST_TAKES = 3
 _MOST_TAKES = 40  # of one expression, and of the user's talking
-_RELIABLE_SHARE = 0.8
+_RELIABLE_SHARE = 0.7  # of the trials, which vary far more than the takes
 _CURE = "Film it five times: a second at rest, then the expression, held for a second."
 
 
@@ -104,12 +104,8 @@ def _warn_of_weakness(model: Expressions, trials: Sequence[Trial], warn: Callabl
         attempts = sum(trial.meant == which for trial in trials)
         counts = [told.count((which, other)) / attempts * (other != which) for other in range(len(names))]
         if max(counts) > 0.1:
-            warn(
-                f"the expression {name} is often taken for {names[np.argmax(counts)]}. Choose a different one."
-            )
-        elif (None, which) in told:
+            warn(f"the expression {name} is often taken for {names[np.argmax(counts)]}. Choose another.")
+        elif told.count((None, which)) > 1:
             warn(f"talking or a small movement may set off the expression {name}. Make it larger.")
         elif (share := told.count((which, which)) / attempts) < _RELIABLE_SHARE:
-            warn(
-                f"the expression {name} was seen in only {share:.0%} of trials. Make it larger, or add takes."
-            )
+            warn(f"the expression {name} was seen in only {share:.0%} of trials. Make it larger.")
