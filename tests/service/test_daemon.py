@@ -7,8 +7,10 @@ import socket
 import stat
 import subprocess
 import time
+from contextlib import suppress
 
 import numpy as np
+import psutil
 import pytest
 import zmq
 from msgspec.structs import replace
@@ -70,6 +72,7 @@ def test_health_greets_each_subscriber_and_systemd_is_kept_informed(serve, talki
     assert "stop" in health.intents
     assert -60 < health.mic.level_db < health.mic.peak_db <= 0
     assert health.memory_mb > 20
+    assert psutil.Process(daemon.process.pid).net_connections("inet") == []
     with Subscriber(daemon.endpoint) as newcomer:
         assert newcomer.receive(5).unix_s - health.unix_s < 0.9
     printed = lipwire("subscribe", daemon.endpoint, "--topic", "command.", "--count", 1, timeout=30)
@@ -122,6 +125,20 @@ def test_reload_and_rollback(serve, talking_mic, folder):
     assert second.start_s > first.end_s + 1
     daemon.ask(control.Rollback())
     assert daemon.expect("command").intent == first.intent
+
+
+def test_a_daemon_killed_while_reloading_leaves_a_whole_model_and_can_start_again(serve, folder):
+    path = shutil.copy(BUILTIN_MODEL, folder / "model.lwm")
+    arguments = [path, "--mic", "command:true", "--control", folder / "control"]
+    daemon = serve(*arguments)
+    daemon.expect("health")
+    with suppress(InputError):
+        control.ask(control.Reload(), folder / "control", timeout_s=0.002)
+    daemon.process.kill()
+    daemon.process.wait()
+    assert path.read_bytes() == BUILTIN_MODEL.read_bytes()
+    serve(*arguments).expect("health")
+    assert control.ask(control.Reload(), folder / "control").ok
 
 
 def test_two_daemons_have_a_private_control_socket_each(serve, folder):

@@ -11,9 +11,13 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import cv2
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
+from lipwire import VideoFrame, load_model, parts
+from lipwire.devices.media import play
+from lipwire.model.file import save_model
 from lipwire.service.control import Picture
-from support import program
+from support import data_set, program
 
 
 class PulseAudio:
@@ -106,6 +110,28 @@ class Ribbon:
 
 
 @pytest.fixture
+def pictures(request):
+    if getattr(request, "param", None) != "face":
+        return [np.full((240, 320, 3), (200, 120, 40), np.uint8)]
+    clip = min((data_set("grid") / "video").glob("*.mp4"))
+    return [item.image for item in play(clip, audio=False) if isinstance(item, VideoFrame)]
+
+
+@pytest.fixture
+def watching_model(folder):
+    """The builtin model, made to want a moving mouth."""
+    if not parts.is_present(parts.Part.FACE_MESH):
+        pytest.skip("needs the face parts; run `lipwire parts`")
+    model = load_model("builtin")
+    intents = {name: replace(intent, require_lips=True) for name, intent in model.grammar.intents.items()}
+    save_model(
+        replace(model, face=parts.face_parts(), grammar=replace(model.grammar, intents=intents)),
+        folder / "m.lwm",
+    )
+    return folder / "m.lwm"
+
+
+@pytest.fixture
 def pulse(folder, spoken, monkeypatch):
     program("arecord")
     monkeypatch.setenv("HOME", str(folder))
@@ -117,8 +143,7 @@ def pulse(folder, spoken, monkeypatch):
 
 
 @pytest.fixture(params=["mjpeg", "ribbon"])
-def camera(request, folder):
-    pictures = [np.full((240, 320, 3), (200, 120, 40), np.uint8)]
+def camera(request, folder, pictures):
     source = MjpegServer(pictures) if request.param == "mjpeg" else Ribbon(folder, pictures)
     yield source
     source.kill()
@@ -175,3 +200,24 @@ def test_a_camera_that_is_absent_killed_and_frozen(serve, camera, talking_mic):
     camera.freeze(True)
     daemon.stop()
     assert "hunter2" not in daemon.log.read_text()
+
+
+@pytest.mark.parametrize("pictures", ["face"], indirect=True)
+def test_the_mouth_is_followed_again_after_each_fault_even_with_the_microphone_down(
+    serve, camera, watching_model
+):
+    def face(in_view, within_s):
+        return daemon.expect("health", lambda health: health.face_in_view == in_view, within_s=within_s)
+
+    camera.start()
+    daemon = serve(watching_model, "--mic", "command:false", "--camera", camera.device)
+    assert face(True, 30).mic.state == "down"
+    assert daemon.ask(Picture()).picture.mouth_box
+    camera.kill()
+    face(False, 2)
+    camera.start()
+    face(True, 3)
+    camera.freeze(True)
+    daemon.expect("health", lambda health: health.camera.state == "down", within_s=2)
+    camera.freeze(False)
+    face(True, 3)

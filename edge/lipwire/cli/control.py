@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from lipwire.cli.options import ConfigOption, ControlOption
+from lipwire.cli.options import ControlOption
 from lipwire.errors import InputError
 
 app = typer.Typer()
@@ -20,7 +20,6 @@ def ctl(
         str | None, typer.Argument(metavar="[SECONDS|MODEL]", help="How long to mute, or a model to reload.")
     ] = None,
     control: ControlOption = None,
-    config: ConfigOption = None,
 ) -> None:
     """Control the running daemon.
 
@@ -30,8 +29,7 @@ def ctl(
     import msgspec
 
     from lipwire.cli.output import print_event, print_result
-    from lipwire.service.config import load_config
-    from lipwire.service.control import AnyRequest, ask, default_path
+    from lipwire.service.control import AnyRequest, ask
 
     fields: dict[str, str] = {"do": action.value}
     if argument is not None:
@@ -43,9 +41,6 @@ def ctl(
         request = msgspec.convert(fields, AnyRequest, strict=False)
     except msgspec.ValidationError as error:
         raise InputError(f"{argument!r} is not a time to mute for. Give seconds, such as 30.") from error
-    if config and not control:
-        settings = load_config(config)
-        control = Path(settings.control) if settings.control else default_path(settings.events.bind)
     reply = ask(request, control)
     if reply.health:
         print_event(reply.health)

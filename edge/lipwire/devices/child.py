@@ -25,6 +25,7 @@ class Child:
     def __init__(self, command: str | Sequence[str]) -> None:
         self._name = "the command" if isinstance(command, str) else command[0]
         self._messages = b""
+        self._reads = 0
         self._buffer = memoryview(mmap.mmap(-1, _PIPE_BYTES))  # costs memory only as far as it is used
         try:
             self._process = subprocess.Popen(
@@ -51,10 +52,13 @@ class Child:
 
     def read(self, most_bytes: int = _PIPE_BYTES) -> bytes:
         """What is waiting, which may be nothing. Raises DeviceError once the output has ended."""
-        self.messages()  # a child with a full standard error would stop
+        self._reads += 1
+        if not self._reads % 8:  # a child with a full standard error would stop
+            self.messages()
         try:
             size = os.readv(self.fileno(), [self._buffer[:most_bytes]])
         except BlockingIOError:
+            self.messages()
             return b""
         if not size:
             self.close()

@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from lipwire.arrays import Floats
+from lipwire.arrays import Floats, Ints
 from lipwire.inputs import SAMPLE_RATE
 
 # Bytes a sample, by ALSA's names, best first: quiet I2S microphones need their low bits.
@@ -52,7 +52,7 @@ class PcmDecoder:
 def _to_floats(data: bytes, encoding: str) -> Floats:
     match encoding:
         case "S16_LE":
-            words = np.frombuffer(data, "<i2").astype(np.int32) << 16
+            return _scaled(np.frombuffer(data, "<i2"), bits=16)
         case "FLOAT_LE":
             floats: Floats = np.nan_to_num(np.frombuffer(data, "<f4")).clip(-1, 1)
             return floats
@@ -62,4 +62,9 @@ def _to_floats(data: bytes, encoding: str) -> Floats:
             words = np.frombuffer(data, "<i4") << 8  # the top byte may be anything
         case _:
             words = np.frombuffer(data, "<i4")
-    return words.astype(np.float32) * np.float32(2**-31)
+    return _scaled(words, bits=32)
+
+
+def _scaled(words: Ints, bits: int) -> Floats:
+    floats: Floats = np.multiply(words, 2.0 ** (1 - bits), dtype=np.float32)
+    return floats

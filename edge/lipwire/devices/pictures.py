@@ -16,7 +16,8 @@ from lipwire.devices.settings import COMMAND_PREFIX, CameraSettings
 from lipwire.devices.watch import FROZEN_AFTER_S
 
 Pictures = Generator[Image | None, None, None]  # None gives the reader a turn while nothing arrives
-_OPEN_TIMEOUT_MS = 5000  # RTSP must wait for a key frame
+_HTTP_OPEN_MS = 2000
+_RTSP_OPEN_MS = 6000  # it must wait for a key frame
 # Without these, FFmpeg studies a stream for seconds, and then hands over those seconds as new.
 _FFMPEG_OPTIONS = "rtsp_transport;tcp|fflags;nobuffer|fpsprobesize;0|analyzeduration;1"
 
@@ -69,7 +70,8 @@ def _from_opencv(settings: CameraSettings) -> Pictures:
 
 def _open_stream(settings: CameraSettings) -> cv2.VideoCapture:
     os.environ.setdefault("OPENCV_FFMPEG_CAPTURE_OPTIONS", _FFMPEG_OPTIONS)
-    options = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, _OPEN_TIMEOUT_MS]
+    open_ms = _RTSP_OPEN_MS if settings.device.startswith("rtsp") else _HTTP_OPEN_MS
+    options = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, open_ms]
     options += [cv2.CAP_PROP_READ_TIMEOUT_MSEC, round(1000 * FROZEN_AFTER_S)]
     options += [cv2.CAP_PROP_N_THREADS, 1]  # each further thread holds back a frame
     return cv2.VideoCapture(settings.device, cv2.CAP_FFMPEG, options)

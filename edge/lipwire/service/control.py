@@ -17,10 +17,11 @@ from msgspec import Meta, Struct
 from lipwire.errors import InputError
 from lipwire.events import DEFAULT_ENDPOINT, Health
 from lipwire.service import endpoint
+from lipwire.service.stamp import path_as_text
 
 LARGEST_REQUEST_BYTES = 8192
 LONGEST_MUTE_S = 366 * 86_400
-SERVICE_FOLDER = Path("/run/lipwire")
+SERVICE_SOCKET = Path("/run/lipwire/control.sock")
 _REQUESTS_A_TURN = 4  # however many wait, decoding goes on
 
 
@@ -82,7 +83,7 @@ def answer(message: bytes, obey: Callable[[AnyRequest], Reply]) -> bytes:
     try:
         reply = obey(msgspec.json.decode(message, type=AnyRequest))
     except InputError as error:
-        reply = Reply(False, str(error))
+        reply = Reply(False, path_as_text(str(error)))
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         reply = Reply(False, f'not a request ({error}). Send JSON such as {{"do": "status"}}.')
     return msgspec.json.encode(reply)
@@ -140,12 +141,10 @@ def default_path(bind: str) -> Path:
 
 def find_daemon() -> Path:
     """The control socket of the daemon on the default endpoint, or else of the only one."""
-    if SERVICE_FOLDER.exists() and not os.access(SERVICE_FOLDER, os.X_OK):
-        shut = [SERVICE_FOLDER / "control.sock"]  # asking it will say how to get in
-    else:
-        shut = []
-    paths = {path for folder in (_own_folder(), SERVICE_FOLDER) for path in folder.glob("*.sock")}
-    live = sorted(path for path in paths if not _unreachable(path))
+    live = [
+        path for path in (*sorted(_own_folder().glob("*.sock")), SERVICE_SOCKET) if not _unreachable(path)
+    ]
+    shut = [SERVICE_SOCKET] if SERVICE_SOCKET.parent.exists() else []  # asking it will say how to get in
     found = [path for path in live if path.name == _socket_name(DEFAULT_ENDPOINT)] or live or shut
     if not found:
         raise InputError("no daemon is running. Start `lipwire serve`, or name its socket with --control.")
@@ -155,8 +154,10 @@ def find_daemon() -> Path:
 
 
 def _own_folder() -> Path:
-    if runtime := os.environ.get("XDG_RUNTIME_DIR"):
-        return Path(runtime, "lipwire")
+    with suppress(KeyError, OSError):
+        runtime = Path(os.environ["XDG_RUNTIME_DIR"])
+        if runtime.is_absolute() and runtime.stat().st_uid == os.getuid():  # after `su` it is another's
+            return runtime / "lipwire"
     return Path(tempfile.gettempdir(), f"lipwire-{os.getuid()}")
 
 

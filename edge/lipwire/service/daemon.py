@@ -40,7 +40,7 @@ class Daemon:
         self._control = control_server
         self._max_late_s = max_late_s
         self._monotonic = monotonic
-        self._started_s = monotonic()
+        self._started_s = self._turn_s = monotonic()
         self._cpu = system.CpuMeter(self._started_s)
         self._stopping = False
         self._health_s = -math.inf
@@ -68,8 +68,7 @@ class Daemon:
 
     def turn(self) -> None:
         """Decode what has come in."""
-        self._report(self._monotonic())
-        now_s = self._monotonic()
+        now_s = self._turn_s = self._monotonic()
         for item in self.feed.take(now_s):
             self._publish(self.engine.feed(item, now_s))
         if self.feed.ended and not self.engine.is_muted(now_s):
@@ -78,17 +77,18 @@ class Daemon:
             self._lag_s = self.feed.age_s(self.engine.stream.time_s, self._monotonic())
         else:
             self._lag_s = self._monotonic() - now_s
+        self._report(self._monotonic())
 
     def health(self) -> Health:
         now_s = self._monotonic()
-        mic, camera = self.feed.health(now_s)
+        mic, camera = self.feed.health(self._turn_s)  # a slow turn is no fault of theirs
         status = self.engine.stream.status
         return Health(
             ok={mic.state, camera.state} <= {"ok", "off"} and self._lag_s < self._max_late_s,
             uptime_s=round(now_s - self._started_s, 3),
             stream_s=round(self.engine.stream.time_s, 3),
             muted=self.engine.is_muted(now_s),
-            model=self.engine.name,
+            model=self.engine.label,
             intents=tuple(self.engine.recognizer.model.grammar.intents),
             mic=mic,
             camera=camera,
@@ -124,10 +124,10 @@ class Daemon:
                     engine.reload(name)
                 except InputError as error:
                     raise InputError(f"{error} The old model is still running.") from error
-                message = f"loaded {engine.name}"
+                message = f"loaded {engine.label}"
             case control.Rollback():
                 engine.rollback()
-                message = f"back on the earlier {engine.name}; no file has changed, so a restart undoes this"
+                message = f"back on the earlier {engine.label}; no file has changed, so a restart undoes this"
         _log.info("%s", message)
         self._health_wanted = True
         return Reply(True, message)
@@ -157,11 +157,11 @@ class Daemon:
                 observer(published, self.engine.stream)
 
     def _report(self, now_s: float) -> None:
-        before, self._states = self._states, self.feed.states(now_s)
+        before, self._states = self._states, self.feed.states(self._turn_s)
         if self._states != before:
             self._health_wanted = True
             for name, was, device in zip(
-                ("microphone", "camera"), before, self.feed.health(now_s), strict=True
+                ("microphone", "camera"), before, self.feed.health(self._turn_s), strict=True
             ):
                 if device.state != was:
                     _log.info("%s: %s", name, ": ".join(filter(None, (device.state, device.problem))))

@@ -20,6 +20,7 @@ from lipwire.recognition.recognizer import Recognizer
 from lipwire.service import checks, control
 from lipwire.service.checks import Finding
 from lipwire.service.config import Config
+from lipwire.service.endpoint import InUseError
 from lipwire.service.launch import devices_in_use
 from lipwire.service.publisher import Publisher
 from lipwire.vision.types import FaceParts, Mouth
@@ -39,13 +40,13 @@ def examine(config: Config, seconds: float) -> Iterator[Finding]:
     except InputError as error:
         yield _failure("model", error)
 
-    if health := _running_daemon(config):
-        yield from _report_on(health)
-        return
     try:
         with closing(Publisher(config.events, config.name)) as publisher:
             yield Finding("port", "ok", f"{publisher.endpoint} is free")
     except InputError as error:
+        if isinstance(error, InUseError) and (health := _running_daemon(config)):
+            yield from _report_on(health)
+            return
         yield _failure("port", error)
 
     if config.mic.device == "none" or (recognizer and not recognizer.hears):
@@ -71,9 +72,10 @@ def _failure(check: str, error: InputError) -> Finding:
 
 
 def _running_daemon(config: Config) -> Health | None:
-    with suppress(InputError):
-        path = Path(config.control) if config.control else control.default_path(config.events.bind)
-        return control.ask(control.Status(), path, timeout_s=3).health
+    own = Path(config.control) if config.control else control.default_path(config.events.bind)
+    for path in (own, control.SERVICE_SOCKET):
+        with suppress(InputError):
+            return control.ask(control.Status(), path, timeout_s=3).health
     return None
 
 

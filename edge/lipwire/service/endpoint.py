@@ -17,6 +17,11 @@ from lipwire.events import DEFAULT_ENDPOINT
 _TCP = re.compile(r"tcp://(\[[\w:.%]+\]|[\w.*-]+):(\d{1,5})", re.ASCII)
 
 
+class InUseError(InputError):
+    def __init__(self, endpoint: str) -> None:
+        super().__init__(f"{endpoint}: is in use, perhaps by another lipwire. Stop that, or choose another.")
+
+
 def normalise(endpoint: str) -> str:
     """One spelling for each endpoint, in a form that can be bound."""
     if re.fullmatch(r"ipc://[^@*].*", endpoint):
@@ -50,7 +55,7 @@ def claimed(endpoint: str) -> Iterator[None]:
                 if not os.fstat(lock.fileno()).st_nlink:  # its last holder has just removed it
                     raise BlockingIOError
             except BlockingIOError as error:
-                raise _in_use(endpoint) from error
+                raise InUseError(endpoint) from error
             except OSError as error:
                 raise InputError(f"{path}: cannot be made ({error.strerror}). Choose another.") from error
             held.callback(lock_path.unlink, missing_ok=True)
@@ -66,14 +71,10 @@ def bind(socket: zmq.Socket[bytes], endpoint: str) -> None:
         socket.bind(endpoint)
     except zmq.ZMQError as error:
         if error.errno == errno.EADDRINUSE:
-            raise _in_use(endpoint) from error
+            raise InUseError(endpoint) from error
         raise InputError(
             f"{endpoint}: cannot be bound ({zmq.strerror(error.errno or 0)}). "
             "Use an address of this machine, or a short path."
         ) from error
     finally:
         os.umask(umask)
-
-
-def _in_use(endpoint: str) -> InputError:
-    return InputError(f"{endpoint}: is in use, perhaps by another lipwire. Stop that, or choose another.")

@@ -9,6 +9,7 @@ from lipwire.model.file import load_model
 from lipwire.model.schema import Model
 from lipwire.recognition.recognizer import Recognizer
 from lipwire.service.feed import Input
+from lipwire.service.stamp import path_as_text
 
 
 class Engine:
@@ -19,6 +20,10 @@ class Engine:
         self.stream = recognizer.stream(self._use, video_offset_s=video_offset_s)
         self.muted_until_s = -math.inf
         self._previous: tuple[str, Model] | None = None
+
+    @property
+    def label(self) -> str:
+        return path_as_text(self.name)
 
     def is_muted(self, now_s: float) -> bool:
         return now_s < self.muted_until_s

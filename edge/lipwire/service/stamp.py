@@ -12,11 +12,16 @@ from lipwire.events import Event
 E = TypeVar("E", bound=Event)
 
 
+def path_as_text(path: str) -> str:
+    """A file's name need not be UTF-8, and JSON must be."""
+    return path.encode(errors="surrogateescape").decode(errors="replace")
+
+
 class Stamper:
     """Numbers events per type, so that a subscriber to one type can see a loss."""
 
     def __init__(self, source: str) -> None:
-        self.source = source
+        self.source = path_as_text(source)
         self.boot = secrets.token_hex(3)
         self.counts: Counter[str] = Counter()
 
