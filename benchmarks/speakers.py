@@ -146,7 +146,7 @@ def speed(data: Path):
         frames = Utterance(band_powers(sound)).cepstra()
         return [peer.score(frames) for _ in range(count)]
 
-    for repeats in (1, 5):  # the same people under new names cost as much as new people
+    for repeats in (1, 4):  # the same people under new names cost as much as new people
         voices = exported({f"{name}-{n}": clips for name, clips in train.items() for n in range(repeats)}, [])
         ours, theirs = cpu_ms(SpeakerNamer(voices).name), cpu_ms(partial(with_peer, len(voices.names)))
         print(f"{ours:.1f} ms a sentence, {ours / theirs:.2f} of scikit-learn's {theirs:.1f} ms")

@@ -9,7 +9,7 @@ from lipwire.speakers.frames import Utterance, band_powers
 from lipwire.speakers.voices import SWING_KNOTS_DB, SpeakerNamer, Voices
 from lipwire_export.speakers.copies import NoiseBank
 
-STRANGERS_NAMED = 0.035
+STRANGERS_NAMED = 0.03
 # A few speakers are too few strangers to go by, and too easy ones, so they can only raise a threshold from
 # these, and only part of the way. They let in about 7% of one-word commands with five people enrolled.
 LEAST_THRESHOLDS = (0.55, 0.56, 0.65)

@@ -13,38 +13,40 @@ from lipwire_export.speakers.methods import Clustering
 
 # In units of rho, the mean squared distance of the points to their mean.
 ALPHA = 0.1  # reach of a point's contribution to the density
-BETA = 0.15  # reach of a centre: what it subtracts, and what it is softly assigned
+BETA = 0.6  # reach of what a centre subtracts; any less leaves a big cluster's flanks above a small cluster
+GAMMA = 0.15  # reach of the soft assignment to centres
 BOUNDARY = 2.0  # points further apart than this ignore each other
 
 MAX_POINTS = 2000  # density is quadratic in the points, so more are subsampled
 MAX_CLUSTERS = 32  # bounds a speaker's bytes and scoring time
-POINTS_A_CLUSTER = 30  # fewer could not support a Gaussian
+POINTS_A_CLUSTER = 100  # with fewer, a mixture fits its takes better and new speech worse
 _BLOCK = 256
 _K_MEANS_STEPS = 4
 
 
 def find_centres(points: Floats, method: Clustering, rng: np.random.Generator) -> Floats:
     """(clusters, dimensions) for (points, dimensions)."""
+    most = max(1, min(MAX_CLUSTERS, len(points) // POINTS_A_CLUSTER))
     if len(points) > MAX_POINTS:
         points = points[rng.choice(len(points), MAX_POINTS, replace=False)]
     mean, root_rho = points.mean(axis=0), np.sqrt(points.var(axis=0).sum()) + 1e-12
     scaled = ((points - mean) / root_rho).astype(np.float32)
     proposals = _PROPOSERS[method](scaled, rng)
     accepted = next(proposals)
-    for centres in islice(proposals, max(1, min(MAX_CLUSTERS, len(points) // POINTS_A_CLUSTER)) - 1):
-        if (mutual_relationships(scaled, centres) > 0).any():
+    for centres in islice(proposals, most - 1):
+        if (mutual_relationships(scaled, centres) >= 0).any():
             break
         accepted = centres
-    found: Floats = accepted * root_rho + mean
+    found: Floats = k_means(scaled, accepted) * root_rho + mean
     return found
 
 
 def mutual_relationships(points: Floats, centres: Floats) -> Floats:
     """ψ(i, k) of the last centre k with each other one. It is positive if the two claim the same points."""
     distances = squared_distances(points, centres).astype(float)
-    # BETA suits the paper's two dimensions. Rho is a sum over dimensions, so in thirty the same reach
+    # GAMMA suits the paper's two dimensions. Rho is a sum over dimensions, so in thirty the same reach
     # would blur all the centres together and stop at three or four. The reach per dimension is kept instead.
-    reach = BETA * 2 / points.shape[1]
+    reach = GAMMA * 2 / points.shape[1]
     shares = np.exp((distances.min(axis=1, keepdims=True) - distances) / reach)
     shares /= shares.sum(axis=1, keepdims=True)
     alone = shares.mean(axis=0)
@@ -64,10 +66,13 @@ def _boundary_subtractive(points: Floats, _: np.random.Generator) -> Iterator[Fl
     heights = np.concatenate(
         [(np.exp(block / -ALPHA) * (block <= BOUNDARY)).sum(axis=1) for block in _distance_blocks(points)]
     )
+    # Distances bunch together as the root of the dimensions. Unless the reach shrinks to match, the first
+    # few centres flatten every peak, and only outliers are left to choose from.
+    reach = BETA * (2 / points.shape[1]) ** 0.5
     peaks = []
     while True:
         peak = heights.argmax()
-        heights -= heights[peak] * np.exp(squared_distances(points, points[[peak]])[:, 0] / -BETA)
+        heights -= heights[peak] * np.exp(squared_distances(points, points[[peak]])[:, 0] / -reach)
         peaks.append(peak)
         yield points[peaks]
 

@@ -26,8 +26,9 @@ _MAX_PRINTS = 20  # of one speaker, at a byte a number
 _MAX_FRAMES = 3 * MAX_POINTS  # for one mixture
 _NOISE_BEDS = 96
 _SPEECH_SWING_DB = 8  # a piece that swings by less is a pause
+_PAUSE_DB = 25  # and so is one this far below the loudest of its clip
 VARIANCE_FLOOR = 0.15  # of the speaker's overall variance
-_EM_STEPS = 8
+_EM_STEPS = 15
 _PRIOR_VARIATION = 3  # and its idea of how one voice varies, for this many times what the takes show
 _PRIOR_SPEAKERS = 15  # the network's own idea of voices counts for as many enrolled people
 
@@ -48,10 +49,10 @@ def enrol(
     voices = keep or _nobody()
     for name in speech.keys() & voices.names:
         voices = voices.without(name)
-    if not voices.names:
-        voices = _nobody()
     if not speech:
         return voices
+    if not voices.names:
+        voices = _nobody()  # a kept network would be whitened twice
     noises = NoiseBank(background, _NOISE_BEDS, rng)
     network = voices.network
     hearings = [_hearings(network, sounds, noises, rng) for sounds in speech.values()]
@@ -108,12 +109,11 @@ def _nobody() -> Voices:
 
 
 def _spoken_pieces(clips: Sequence[Floats], rng: np.random.Generator) -> list[Floats]:
-    spoken = [
-        piece
-        for clip in clips
-        for piece in pieces(clip)
-        if Utterance(band_powers(piece)).swing_db >= _SPEECH_SWING_DB
-    ]
+    spoken = []
+    for clip in filter(len, clips):
+        least_power = max(piece.var() for piece in pieces(clip)) / 10 ** (_PAUSE_DB / 10)
+        loud = (piece for piece in pieces(clip) if piece.var() > least_power)
+        spoken += [piece for piece in loud if Utterance(band_powers(piece)).swing_db >= _SPEECH_SWING_DB]
     return [spoken[index] for index in rng.permutation(len(spoken))[:_MAX_PIECES]]
 
 
