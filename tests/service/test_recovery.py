@@ -1,20 +1,20 @@
 """Sources that are absent, die and freeze: each is reported within 2 s, and back in use within 3 s."""
 
 import signal
-import socket
 import subprocess
-import threading
 import time
-from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from contextlib import closing
 
 import cv2
 import numpy as np
 import pytest
 from msgspec.structs import replace
 
+from cameras import Mjpeg, Ribbon, Rtsp
 from lipwire import VideoFrame, load_model, parts
+from lipwire.devices.camera import Camera
 from lipwire.devices.media import play
+from lipwire.devices.settings import CameraSettings
 from lipwire.model.file import save_model
 from lipwire.service.control import Picture
 from support import data_set, program
@@ -51,64 +51,6 @@ class PulseAudio:
         self._server.send_signal(signal.SIGSTOP if frozen else signal.SIGCONT)
 
 
-class MjpegServer:
-    def __init__(self, pictures):
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self._address = probe.getsockname()
-        self.device = f"http://ana:hunter2@127.0.0.1:{self._address[1]}/stream"
-        self._jpegs = [cv2.imencode(".jpg", picture)[1].tobytes() for picture in pictures]
-        self._server, self._flowing = None, threading.Event()
-
-    def start(self):
-        camera = self
-
-        class Handler(BaseHTTPRequestHandler):
-            def do_GET(self):
-                with suppress(OSError):
-                    camera._flowing.wait()
-                    self.wfile.write(
-                        b"HTTP/1.0 200 OK\r\nContent-Type: multipart/x-mixed-replace;boundary=b\r\n\r\n"
-                    )
-                    while camera._flowing.wait() and camera._server is self.server:
-                        jpeg = camera._jpegs[int(time.monotonic() * 25) % len(camera._jpegs)]
-                        head = b"--b\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n" % len(jpeg)
-                        self.wfile.write(head + jpeg + b"\r\n")
-                        time.sleep(0.04 - time.monotonic() % 0.04)
-
-        self._flowing.set()
-        self._server = ThreadingHTTPServer(self._address, Handler)
-        threading.Thread(target=self._server.serve_forever, args=[0.02], daemon=True).start()
-
-    def kill(self):
-        server, self._server = self._server, None
-        self._flowing.set()
-        if server:
-            server.shutdown()
-            server.server_close()
-
-    def freeze(self, frozen):
-        self._flowing.clear() if frozen else self._flowing.set()
-
-
-class Ribbon:
-    device = "ribbon"
-
-    def __init__(self, folder, pictures):
-        self._folder = folder
-        film = (cv2.cvtColor(cv2.resize(picture, (640, 480)), cv2.COLOR_BGR2YUV_I420) for picture in pictures)
-        (folder / "film.yuv").write_bytes(b"".join(frame.tobytes() for frame in film))
-        self.kill()
-
-    def start(self):
-        (self._folder / "absent").unlink()
-
-    def kill(self):
-        (self._folder / "absent").touch()
-
-    def freeze(self, frozen):
-        (self._folder / "frozen").touch() if frozen else (self._folder / "frozen").unlink()
-
-
 @pytest.fixture
 def pictures(request):
     if getattr(request, "param", None) != "face":
@@ -142,9 +84,9 @@ def pulse(folder, spoken, monkeypatch):
     server.kill()
 
 
-@pytest.fixture(params=["mjpeg", "ribbon"])
+@pytest.fixture(params=[Mjpeg, Rtsp, Ribbon])
 def camera(request, folder, pictures):
-    source = MjpegServer(pictures) if request.param == "mjpeg" else Ribbon(folder, pictures)
+    source = Ribbon(folder, pictures) if request.param is Ribbon else request.param(pictures)
     yield source
     source.kill()
 
@@ -221,3 +163,14 @@ def test_the_mouth_is_followed_again_after_each_fault_even_with_the_microphone_d
     daemon.expect("health", lambda health: health.camera.state == "down", within_s=2)
     camera.freeze(False)
     face(True, 3)
+
+
+def test_a_network_camera_with_seconds_between_key_frames(pictures, monkeypatch):
+    monkeypatch.setattr(Rtsp, "frames_between_keys", 75)
+    server = Rtsp(pictures)
+    server.start()
+    with closing(Camera(CameraSettings(server.device))) as camera:
+        while not (camera.read() or camera.watch.restarts):
+            time.sleep(0.05)
+        assert camera.watch.restarts == 0
+        server.kill()

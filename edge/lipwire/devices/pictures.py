@@ -1,7 +1,9 @@
 """The kinds of camera, each as a stream of BGR pictures that ends in a DeviceError."""
 
+import math
 import os
 import select
+import time
 from collections.abc import Generator, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -18,8 +20,9 @@ from lipwire.devices.watch import FROZEN_AFTER_S
 Pictures = Generator[Image | None, None, None]  # None gives the reader a turn while nothing arrives
 _HTTP_OPEN_MS = 2000
 _RTSP_OPEN_MS = 6000  # it must wait for a key frame
-# Without these, FFmpeg studies a stream for seconds, and then hands over those seconds as new.
-_FFMPEG_OPTIONS = "rtsp_transport;tcp|fflags;nobuffer|fpsprobesize;0|analyzeduration;1"
+# FFmpeg would measure the frame rate for seconds, and then hand over those seconds as new. The usual advice,
+# `nobuffer`, throws away the first key frame, and the read times out before the next.
+_FFMPEG_OPTIONS = "rtsp_transport;tcp|fpsprobesize;0"
 
 
 def open_pictures(settings: CameraSettings) -> Pictures:
@@ -59,10 +62,14 @@ def _from_opencv(settings: CameraSettings) -> Pictures:
     try:
         if not capture.isOpened():
             raise DeviceError(f"{settings.label} cannot be opened")
+        patience_s = math.inf
         while True:
+            began_s = time.monotonic()
             arrived, image = capture.read()
-            if not arrived:
+            # A read that times out still succeeds if the decoder has an old picture left.
+            if not arrived or time.monotonic() - began_s > patience_s:
                 raise DeviceError(f"{settings.label} stopped sending pictures")
+            patience_s = FROZEN_AFTER_S
             yield cast(Image, image)
     finally:
         capture.release()

@@ -125,7 +125,9 @@ def _with_paths(source: Path, paths: dict[str, str]) -> str:
 
 def _unit() -> bytes:
     """The unit, pointed at this Python. Homes are hidden from it, but for the folders that it runs from."""
-    folders = sorted({Path(sys.prefix), Path(sys.base_prefix).resolve(), _PACKAGE.parent})
+    folders = sorted(
+        {Path(sys.prefix), Path(sys.base_prefix), Path(sys.base_prefix).resolve(), _PACKAGE.parent}
+    )
     binds = "".join(
         f"BindReadOnlyPaths={_quoted(folder)}\n"
         for folder in folders
