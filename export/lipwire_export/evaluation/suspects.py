@@ -74,39 +74,43 @@ def suspect_takes(outcomes: Sequence[Outcome], texts: Sequence[Words], verifier:
     suspects = []
     for take, hearings in sorted(by_take.items()):
         siblings = [(one, fit) for one, fit in by_text[texts[take]] if one.source != take]
-        on_offer = [one for one, _ in siblings if one.kind is Kind.COMMAND]
-        other = _other_text(hearings, poor_fit if len(hearings) >= _ENOUGH_HEARINGS else usual_fit)
+        vouched = _vouch([one for one, _ in siblings])
+        other = _other_text(hearings, poor_fit if len(hearings) >= _ENOUGH_HEARINGS else usual_fit, vouched)
         # If its siblings are heard so too, the words are alike and the label is innocent.
         if other and sum(one.heard == other and fit >= 0 for one, fit in siblings) <= _CONFUSED_SHARE * len(
             siblings
         ):
             suspects.append(Suspect(take, other))
-        elif _is_odd_one_out([one for one, _ in hearings], on_offer):
+        elif vouched and _is_hopeless([one for one, _ in hearings]):
             suspects.append(Suspect(take, None))
     return suspects
 
 
-def _other_text(hearings: Sequence[tuple[Outcome, float]], least_fit: float) -> Words | None:
-    """What the take is mostly heard as instead, and fits as well as real takes of that text do."""
-    ample = len(hearings) >= _ENOUGH_HEARINGS
+def _other_text(hearings: Sequence[tuple[Outcome, float]], least_fit: float, vouched: bool) -> Words | None:
+    """What the take is mostly heard as instead, and fits as well as real takes of that text do.
+
+    A word or two of a sentence count only if other takes have `vouched` that the sentence is easy to hear.
+    """
     votes = Counter(
         one.heard
         for one, fit in hearings
-        if fit >= least_fit and one.heard != one.said and (ample or _is_far_off(one))
+        if fit >= least_fit
+        and word_errors(one.said, one.heard) > (0 if vouched else len(one.said) / 2)
+        and (one.kind is Kind.COMMAND or len(hearings) >= _ENOUGH_HEARINGS)
     )
     return next((text for text, count in votes.items() if count >= _MAJORITY * len(hearings)), None)
 
 
-def _is_far_off(one: Outcome) -> bool:
-    """Its own words were on offer, and most of them lost."""
-    return one.kind is Kind.COMMAND and 2 * word_errors(one.said, one.heard) > len(one.said)
-
-
-def _is_odd_one_out(hearings: Sequence[Outcome], siblings: Sequence[Outcome]) -> bool:
-    if len(hearings) < _ENOUGH_HEARINGS or hearings[0].kind is not Kind.COMMAND:
-        return False
+def _is_hopeless(hearings: Sequence[Outcome]) -> bool:
+    """Its own words were on offer, and hardly ever won."""
     return (
-        len({one.source for one in siblings}) > 1
+        len(hearings) >= _ENOUGH_HEARINGS
+        and hearings[0].kind is Kind.COMMAND
         and sum(one.right for one in hearings) <= _HOPELESS_SHARE * len(hearings)
-        and sum(one.right for one in siblings) >= _SOUND_SHARE * len(siblings)
     )
+
+
+def _vouch(siblings: Sequence[Outcome]) -> bool:
+    on_offer = [one for one in siblings if one.kind is Kind.COMMAND]
+    right = sum(one.right for one in on_offer)
+    return len({one.source for one in on_offer}) > 1 and right >= _SOUND_SHARE * len(on_offer)

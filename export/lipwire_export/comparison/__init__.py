@@ -1,0 +1,1 @@
+"""The trainers, cross-validated against each other on the same data from the same start."""
