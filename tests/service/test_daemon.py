@@ -114,6 +114,8 @@ def test_reload_and_rollback(serve, talking_mic, folder):
         True,
         True,
     )
+    with pytest.raises(InputError, match="still running"):
+        daemon.ask(control.Reload("x" * 5000))
     assert daemon.expect("command").intent == first.intent
 
     model = load_model("builtin")

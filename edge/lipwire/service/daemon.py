@@ -122,8 +122,9 @@ class Daemon:
             case control.Reload(name):
                 try:
                     engine.reload(name)
-                except InputError as error:
-                    raise InputError(f"{error} The old model is still running.") from error
+                except Exception as error:  # whatever is wrong with the new one, even that it does not fit
+                    problem = error if isinstance(error, InputError) else f"{error!r}."
+                    raise InputError(f"{problem} The old model is still running.") from error
                 message = f"loaded {engine.label}"
             case control.Rollback():
                 engine.rollback()

@@ -47,9 +47,9 @@ def claimed(endpoint: str) -> Iterator[None]:
     with ExitStack() as held:
         if endpoint.startswith("ipc://"):
             path, lock_path = Path(endpoint[6:]), Path(f"{endpoint[6:]}.lock")
-            if path.exists() and not path.is_socket():  # binding would delete it
-                raise InputError(f"{path}: exists, and is not a socket. Choose another path.")
             try:
+                if path.exists() and not path.is_socket():  # binding would delete it
+                    raise InputError(f"{path}: exists, and is not a socket. Choose another path.")
                 lock = held.enter_context(lock_path.open("a"))
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 if not os.fstat(lock.fileno()).st_nlink:  # its last holder has just removed it
