@@ -1,12 +1,12 @@
 """A few real speakers, enrolled once for all the tests here."""
 
 import pytest
-from support import data_set
 
 from lipwire.devices.media import read_audio
 from lipwire.recordings.manifest import read_takes
 from lipwire_export.speakers.enrol import enrol
 from lipwire_export.speakers.methods import Clustering
+from support import data_set
 
 
 @pytest.fixture(scope="session")

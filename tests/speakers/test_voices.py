@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 import soundfile
 from msgspec.structs import asdict, replace
-from support import lipwire
 
 from lipwire.errors import InputError
 from lipwire.grammar.spec import Grammar
@@ -18,6 +17,7 @@ from lipwire.speakers.compensation import in_noise, select
 from lipwire.speakers.frames import Utterance, band_powers
 from lipwire.speakers.voices import SpeakerNamer, Voices
 from lipwire_export.data.augment import mix
+from support import lipwire
 
 
 def hiss(length):

@@ -25,9 +25,8 @@ _MIN_SWING_DB = 3.0  # steady noise swings by less
 _MAX_SWING_DB = 60.0
 _KNEE_HZ = 2000  # bands widen more slowly than mels do, since voices differ in the upper formants too
 
-
 # The network hears each utterance as if from a longer throat, as it is, and from a shorter one. It errs
-# differently on each, so three views do the work of three networks in the bytes of one.
+# differently on each, so the three together are surer than one, with no more weights.
 WARPS = (0.88, 1.0, 1.13)
 
 _EDGES_HZ = np.geomspace(_KNEE_HZ + 50, _KNEE_HZ + 7800, BANDS + 2) - _KNEE_HZ
@@ -110,7 +109,8 @@ class Utterance:
 
 
 def _logs(powers: Floats) -> Floats:
-    return np.log(powers + np.float32(1e-7 / BANDS))
+    logs: Floats = np.log(powers + np.float32(1e-7 / BANDS))
+    return logs
 
 
 def _thinned(frames: NDArray[T], limit: int) -> NDArray[T]:

@@ -28,7 +28,7 @@ class Network(Struct, frozen=True, eq=False):
 
     def activations(self, contexts: Floats) -> list[Floats]:
         """The standardised frames, and then each rectified layer's output."""
-        layers = [(contexts - self.centre) * self.scale]
+        layers: list[Floats] = [(contexts - self.centre) * self.scale]
         for weights, bias in zip(self.weights[:-1], self.biases[:-1], strict=True):
             layer = layers[-1] @ weights
             layer += bias
