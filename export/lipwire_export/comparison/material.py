@@ -60,7 +60,9 @@ def prepare(
     builder.add_takes()
     if lessons.has_sound:
         builder.add_excerpts(_random_places(background, rng))
-    return Material(lessons, builder.corpus(), sense, sorted(words), *_split(lessons, contest.folds, rng))
+    return Material(
+        lessons, builder.corpus(), sense, sorted(words), *split_into_folds(lessons, contest.folds, rng)
+    )
 
 
 def _chosen(takes: Sequence[Take], contest: Contest, data: Path, rng: np.random.Generator) -> list[Take]:
@@ -85,7 +87,7 @@ def _clips(takes: Sequence[Take], use: Use | None, data: Path, progress: Progres
     return [clip for clip in load_clips(takes, face_parts(), progress.warn) if clip.film]
 
 
-def _split(lessons: Lessons, folds: int, rng: np.random.Generator) -> tuple[Ints, Ints, bool]:
+def split_into_folds(lessons: Lessons, folds: int, rng: np.random.Generator) -> tuple[Ints, Ints, bool]:
     """No speaker is ever on both sides, so there are at most as many folds as speakers."""
     names, speakers = np.unique([take.speaker.casefold() for take in lessons.takes], return_inverse=True)
     if np.count_nonzero(names != "") < 2:

@@ -73,7 +73,7 @@ def _trade_offs(evaluation: Evaluation) -> Iterator[Chart]:
 
 def _trade_off(use: Use, commands: Sequence[Hearing], exposure: Exposure, calibration: Calibration) -> Chart:
     found = np.array([*exposure.scores, *(one.score for one in commands)])
-    thresholds = np.unique(np.r_[found[np.isfinite(found)], calibration.threshold])
+    thresholds = np.unique(np.r_[found[np.isfinite(found)], calibration.threshold, np.inf])
     alarms = len(exposure.scores) - np.searchsorted(np.sort(exposure.scores), thresholds)
     own = int(np.searchsorted(thresholds, calibration.threshold))
     with plot("False alarms an hour", "Commands missed, %") as axes:

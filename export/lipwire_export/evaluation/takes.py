@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import structs
 
 from lipwire.arrays import Floats
 from lipwire.errors import InputError
@@ -95,7 +96,7 @@ def _hear_group(
 class _Stage:
     def __init__(self, model: Model, staging: Staging) -> None:
         self._model, self._staging = model, staging
-        self._recognizer = model.speech and Recognizer(model)
+        self._recognizer = model.speech and Recognizer(_always_awake(model))
         self._namer = model.voices and SpeakerNamer(model.voices)
         self._graph = compile_grammar(model.grammar)
         self._gated = any(intent.require_lips for intent in model.grammar.intents.values())
@@ -169,6 +170,12 @@ class _Stage:
         )
 
 
+def _always_awake(model: Model) -> Model:
+    """A take of a command seldom begins with the wake word."""
+    intents = {name: structs.replace(one, needs_wake=False) for name, one in model.grammar.intents.items()}
+    return structs.replace(model, grammar=structs.replace(model.grammar, intents=intents))
+
+
 def _stream(
     recognizer: Recognizer, use: Use, sound: Floats, mouths: Sequence[Mouth]
 ) -> tuple[list[Event], list[Trial]]:
@@ -178,7 +185,6 @@ def _stream(
     cues = [*((round(mouth.time_s * SAMPLE_RATE), mouth) for mouth in mouths), (len(sound), None)]
     for reached, mouth in cues:
         piece, fed = sound[fed:reached], max(reached, fed)
-        stream.listen()  # a take of a command seldom begins with the wake word
         events += stream.feed(Gap(len(piece) / SAMPLE_RATE) if use is Use.LIPS else piece)
         events += stream.feed(mouth) if mouth else stream.finish()
     return events, trials

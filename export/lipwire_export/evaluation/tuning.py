@@ -39,11 +39,22 @@ class Tuned(Struct, frozen=True):
 
 def tune(model: Model, exposures: Mapping[Use, Exposure], per_h: float) -> tuple[Model, list[Tuned]]:
     assert model.speech
-    verifiers, account, rise = dict(model.speech.verifiers), [], 0.0
-    for use in model.speech.uses:
-        old, exposure = verifiers[use].calibration, exposures.get(use)
+    verifiers = model.speech.verifiers
+    calibrations, account = retuned(
+        {use: verifiers[use].calibration for use in model.speech.uses}, exposures, per_h
+    )
+    verifiers = {use: replace(verifiers[use], calibration=new) for use, new in calibrations.items()}
+    return replace(model, speech=replace(model.speech, verifiers=verifiers)), account
+
+
+def retuned(
+    calibrations: Mapping[Use, Calibration], exposures: Mapping[Use, Exposure], per_h: float
+) -> tuple[dict[Use, Calibration], list[Tuned]]:
+    """The sound's calibration comes before that of both streams, which may have to follow it."""
+    tuned, account, rise = {}, [], 0.0
+    for use, old in calibrations.items():
         change: Change
-        if exposure:
+        if exposure := exposures.get(use):
             new = _recalibrated(old, exposure, per_h)
             change = "kept" if new is old else "raised" if new.threshold > old.threshold else "lowered"
         elif use is Use.BOTH and rise > 0:  # what fools the sound alone is still there when a face is in view
@@ -54,11 +65,11 @@ def tune(model: Model, exposures: Mapping[Use, Exposure], per_h: float) -> tuple
             rise = new.threshold - old.threshold
         if new.miss_percent > max(_MOST_MISS_PERCENT, old.miss_percent):
             raise InputError(_too_costly(use, new, exposure or exposures[Use.AUDIO], per_h))
-        verifiers[use], hours = replace(verifiers[use], calibration=new), exposure.hours if exposure else 0.0
+        tuned[use], hours = new, exposure.hours if exposure else 0.0
         before, after = threshold_of(old), threshold_of(new)
         message = _explain(use, change, hours, per_h, before, after)
         account.append(Tuned(use, change, round(hours, 4), before, after, message))
-    return replace(model, speech=replace(model.speech, verifiers=verifiers)), account
+    return tuned, account
 
 
 def _recalibrated(old: Calibration, exposure: Exposure, per_h: float) -> Calibration:
