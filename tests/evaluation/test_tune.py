@@ -56,6 +56,13 @@ def test_easier_talk_lowers_it_only_with_the_hours_to_prove_the_budget():
     assert tuned(talk(4, level=3), 1)[0].threshold == pytest.approx(3, abs=0.2)
 
 
+def test_it_never_falls_to_where_more_fired_than_the_budget_allows():
+    exposure = talk(4, level=3)
+    exposure.add(room(0, [6] * 5))
+    calibration, _ = tuned(exposure, 1)
+    assert 6 < calibration.threshold < 8 and calibration.false_alarms_seen == 0
+
+
 def test_a_threshold_that_would_deafen_the_model_is_refused():
     exposure = room(1, [25])
     exposure.alarms.append(SimpleNamespace(source="room.wav", start_s=61.0, confidence=0.99))

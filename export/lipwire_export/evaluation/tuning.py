@@ -23,6 +23,7 @@ _LEAST_CANDIDATES = (
     200  # with fewer, the highest scores are no tail, and extrapolating them shuts everything out
 )
 _CLEARANCE = 1.0  # log odds above a score that must not fire again
+_HAIR = 0.01  # the same, where a fitted tail already gives the margin
 _MOST_MISS_PERCENT = 50
 
 Change = Literal["raised", "lowered", "kept", "followed", "unheard"]
@@ -74,19 +75,17 @@ def retuned(
 
 def _recalibrated(old: Calibration, exposure: Exposure, per_h: float) -> Calibration:
     """`old` itself, unless the recordings justify another threshold."""
-    scores, hours = np.array(exposure.addressed), exposure.hours
+    scores, hours = np.sort(exposure.scores)[::-1], exposure.hours
+    over_budget = float(scores[int(per_h * hours) :].max(initial=-np.inf))  # the best that must not fire
     if len(scores) >= _LEAST_CANDIDATES:
-        fitted = calibration_of(scores, hours, per_h, old.held_out_scores)
-        provable = proven_per_h(0, hours) <= per_h
-        return fitted if fitted.threshold > old.threshold or provable else old
-    excess = np.sort(exposure.scores)[::-1][int(per_h * hours) :]
-    if excess.max(initial=-np.inf) < old.threshold:
-        return old
-    threshold = float(excess[0]) + _CLEARANCE
-    seen = int((np.array(exposure.scores) >= threshold).sum())
-    return replace(
-        old, threshold=threshold, false_alarms_per_h=per_h, background_h=hours, false_alarms_seen=seen
-    )
+        new = calibration_of(np.array(exposure.addressed), hours, per_h, old.held_out_scores)
+        threshold = max(new.threshold, over_budget + _HAIR)
+        justified = threshold > old.threshold or proven_per_h(0, hours) <= per_h
+    else:
+        new, threshold = replace(old, false_alarms_per_h=per_h, background_h=hours), over_budget + _CLEARANCE
+        justified = over_budget >= old.threshold
+    seen = int((scores >= threshold).sum())
+    return replace(new, threshold=threshold, false_alarms_seen=seen) if justified else old
 
 
 def _explain(
