@@ -1,6 +1,7 @@
 """The clues that tell a command from everything else. Calibration learns what each is worth."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,40 +12,53 @@ from lipwire.search.network import Network
 from lipwire.search.segment import SegmentScorer
 from lipwire.search.viterbi import Path
 
-BEFORE_FRAMES = 50
+BEFORE_FRAMES = 200
 AFTER_FRAMES = 11
-_NEAR_FRAMES = 15
 _EDGE_FRAMES = 3  # left out on each side of the words, whose ends are not exact
 _LARGEST_MARGIN = 30.0  # nats a frame; also the margin of a word that has no rival
-_QUIETEST_DB = -25.0
-SURROUNDINGS_CLUES = 8
+_SHARE_RANGE = (10 ** (-25 / 10), 2.0)
+_AS_LOUD = np.array([[0.1], [0.4]], np.float32)  # shares of the words' power that talk beside them reaches
+# Where the context is cut: long before, just before, the words' edge, the words, their edge, just after.
+_CUTS_BEFORE = (0, BEFORE_FRAMES - 50, BEFORE_FRAMES - 15, BEFORE_FRAMES - _EDGE_FRAMES, BEFORE_FRAMES)
 
 
-def surroundings(powers: Callable[[int, int], Floats], path: Path, since: int) -> list[float]:
-    """How far the words stand out from what came before and after them. Talk has more talk on both sides.
+def surroundings(powers: Callable[[int, int], Floats], path: Path, commands: Iterable[Path]) -> list[float]:
+    """How far the words stand out from the four seconds before them and the moment after.
 
-    Frames before `since` belong to the last command, and do not count against this one.
+    A word in a sentence has talk as loud as itself around it. Earlier `commands` do not count as talk.
     """
     first = path.start - BEFORE_FRAMES
-    power = powers(first, path.stop + AFTER_FRAMES).tolist()
-    spoken = power[BEFORE_FRAMES:-AFTER_FRAMES]
-    level = sum(spoken) / len(spoken)
-    floor = sorted(power[_NEAR_FRAMES:])[5]
-    hidden = min(max(since + _EDGE_FRAMES - first, 0), BEFORE_FRAMES)
-    power[:hidden] = [floor] * hidden
-    near = BEFORE_FRAMES - _NEAR_FRAMES
-    parts = power[:near], power[near : BEFORE_FRAMES - _EDGE_FRAMES], power[_EDGE_FRAMES - AFTER_FRAMES :]
-    means = [sum(part) / len(part) for part in parts]
+    power = powers(first, path.stop + AFTER_FRAMES)
+    power = power / power[BEFORE_FRAMES:-AFTER_FRAMES].mean()
+    floor = float(np.partition(power[BEFORE_FRAMES - 35 :], 5)[5])
+    for command in commands:
+        if command.stop > first:
+            power[
+                max(command.start - first - _EDGE_FRAMES, 0) : min(
+                    command.stop - first + _EDGE_FRAMES, BEFORE_FRAMES
+                )
+            ] = floor
+    cuts = np.array(
+        (*_CUTS_BEFORE, len(power) - AFTER_FRAMES, len(power) - AFTER_FRAMES + _EDGE_FRAMES, len(power))
+    )
+    _, earlier, before, _, _, _, after = (np.add.reduceat(power, cuts[:-1]) / (cuts[1:] - cuts[:-1])).tolist()
+    *peaks, _, own_peak, _, peak_after = np.maximum.reduceat(power, cuts[:-1]).tolist()
+    means = earlier, before, after
     # Steady noise is no sign of talk, so each level is also given without it.
-    shares = np.array([*means, *(mean - 2 * floor for mean in means), max(means) - 2 * floor, floor]) / level
-    clues: list[float] = (10 * np.log10(np.clip(shares, 10 ** (_QUIETEST_DB / 10), 2))).tolist()
-    return clues
+    shares = *means, *(mean - 2 * floor for mean in means), max(means) - 2 * floor, floor
+    levels_db = [_decibels(share) for share in (*shares, *(peak / own_peak for peak in (*peaks, peak_after)))]
+    busy = (power[:BEFORE_FRAMES] > _AS_LOUD + 2 * floor).sum(axis=1) / BEFORE_FRAMES
+    return [*levels_db, *(max(peak_db, -9) for peak_db in levels_db[-4:]), *busy.tolist()]
 
 
-def outline(path: Path, mean_frames: Floats, frame_bonus: float) -> list[float]:
+def _decibels(share: float) -> float:
+    return 10 * math.log10(min(max(share, _SHARE_RANGE[0]), _SHARE_RANGE[1]))
+
+
+def outline(path: Path, mean_frames: Floats, head_start: float) -> list[float]:
     """What the search alone knows: how well the words fit, and whether they took their usual time."""
     frames = sum(span.stop - span.start for span in path.spans)
-    fit = path.score / frames - frame_bonus
+    fit = (path.score - head_start) / frames
     pace = float(np.log(frames / sum(mean_frames[span.word] for span in path.spans)))
     return [fit, fit * frames**0.5, min(pace, 0), max(pace, 0), float(np.log(frames))]
 

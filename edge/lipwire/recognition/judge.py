@@ -1,5 +1,6 @@
 """From the first pass's candidate to a verdict: a glance, then for a few the second pass, then thresholds."""
 
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -62,7 +63,7 @@ class Judge:
         self._observer = observer
         self._decoder = Decoder(lexicon.network)
         self._solvent_at = 0  # the frame at which the second pass's credit is whole again
-        self._last_command_stop = -evidence.BEFORE_FRAMES
+        self._commands: deque[Path] = deque(maxlen=8)  # as many as fit in a candidate's context
 
     def decide(self, candidate: Path, decoded: int) -> Verdict | None:
         """None for a candidate that is not even close. The first pass has reached frame `decoded`."""
@@ -80,7 +81,7 @@ class Judge:
             self._observer(Trial(candidate, use, glance, examination))
         verdict = _verdict(verifier, examination, use) if verifier and examination else None
         if verdict and not verdict.reason:
-            self._last_command_stop = verdict.path.stop
+            self._commands.append(verdict.path)
         return verdict
 
     def _affords(self, log_odds: float, frames: int) -> bool:
@@ -92,16 +93,16 @@ class Judge:
         return True
 
     def _glance(self, path: Path, use: Use) -> list[float]:
-        clues = evidence.outline(path, self._lexicon.mean_frames, self._lexicon.speech.frame_bonus)
+        clues = evidence.outline(path, self._lexicon.mean_frames, self._lexicon.speech.head_start)
         for track, unused in ((self._senses.sound, Use.LIPS), (self._senses.lips, Use.AUDIO)):
             if track and use is not unused:
-                clues += evidence.surroundings(track.powers, path, self._last_command_stop)
+                clues += evidence.surroundings(track.powers, path, self._commands)
         return clues
 
     def _examine(self, window: range, use: Use) -> Examination | None:
         """Decode the window again on the best scores that there are."""
         rescored = self._senses.second_pass(window.start, window.stop, use)
-        first = max(window.start, self._last_command_stop)
+        first = max(window.start, self._commands[-1].stop) if self._commands else window.start
         last = min(window.stop, self._senses.now - 1 - evidence.AFTER_FRAMES)
         self._decoder.restart(first)
         self._decoder.advance(rescored.scores[first - window.start : last - window.start])

@@ -25,7 +25,7 @@ class Lexicon:
         self.network = Network(
             self.graph.arcs,
             speech.vocabulary,
-            frame_bonus=speech.frame_bonus,
+            head_start=speech.head_start,
             word_penalty=speech.word_penalty,
             closed=closed,
         )

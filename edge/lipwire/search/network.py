@@ -31,11 +31,11 @@ class Network:
         arcs: Sequence[Arc],
         vocabulary: Vocabulary,
         *,
-        frame_bonus: float = 0.0,
+        head_start: float = 0.0,
         word_penalty: float = 0.0,
         closed: Collection[str] = (),
     ) -> None:
-        """Both in nats: `frame_bonus` favours words over background, and `word_penalty` fewer words.
+        """Both in nats: `head_start` favours any phrase over the background, and `word_penalty` fewer words.
 
         No path goes through a `closed` word.
         """
@@ -50,11 +50,16 @@ class Network:
 
         self.states, self.entries = vocabulary.chains(self.words)
         self.exits = self.entries + vocabulary.state_counts[self.words]
-        self.frame_scores = (np.log(vocabulary.stay) + frame_bonus).astype(np.float32)
+        self.frame_scores = np.log(vocabulary.stay).astype(np.float32)
+        # A word's two ends fade into the noise. Were they able to gain on it, the word would never be over.
+        self.score_ceilings = np.full(len(vocabulary.stay), np.inf, np.float32)
+        if head_start:
+            self.score_ceilings[np.r_[vocabulary.first_states, vocabulary.first_states - 1]] = 0
         # P(W): the arcs that leave a node are equally likely.
         entry_scores = (
             vocabulary.advance_scores[self.words] - np.log(self.fan_out[self.sources]) - word_penalty
         )
+        entry_scores += head_start * (self.sources == 0)
         self.entry_tokens = tokens.from_nats(entry_scores) + (np.arange(len(ordered)) << tokens.FRAME_BITS)
         self.entry_tokens[np.isin(self.words, [index_of[word] for word in closed])] = tokens.DEAD
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from msgspec.structs import replace
+from scipy import stats
 from sklearn.linear_model import LogisticRegression
 
 from lipwire.arrays import Bools, Floats
@@ -17,6 +18,7 @@ LOOKS_PER_H = 700  # candidates in continuous talk that the second pass may be s
 _GATE_MISS_SHARE = 0.002
 _NEAR_MISSES_PER_H = 30
 _TAIL_EVENTS = 40
+_CHANCES_PER_H = 3600  # about one stretch of sound a second could be taken for a command
 UNTAUGHT_SHARE = 0.04  # of untaught words let in,
 UNTAUGHT_COST = 0.04  # unless that would lose more than this share of the commands
 _AMBIGUOUS_SHARE = 0.02  # the most right answers that may be lost as too close to call
@@ -61,13 +63,22 @@ def fit_gate(held_out: Sequence[Outcome], background: Sequence[Outcome], hours: 
 
 
 def tail_threshold(scores: Floats, hours: float, per_h: float) -> float:
-    """The score that background passes `per_h` times an hour, by an exponential fitted to its highest scores."""
-    top = np.sort(scores)[::-1][: _TAIL_EVENTS + 1]
-    if per_h * hours >= _TAIL_EVENTS and len(scores) > per_h * hours:
-        return float(np.sort(scores)[-1 - int(per_h * hours)])
+    """The score that background passes `per_h` times an hour, extrapolated from its highest scores.
+
+    A score is a sum of many clues, so its tail is taken as normal: a line through the top scores against
+    their normal quantiles. The median slope is used, so that one true command in the background cannot tilt it.
+    """
+    ranked = np.sort(scores)[::-1]
+    if _TAIL_EVENTS <= per_h * hours < len(ranked):
+        return float(ranked[int(per_h * hours)])
+    top = ranked[:_TAIL_EVENTS]
     if len(top) < 5:
         return float(np.max(top, initial=-1)) + 1
-    return float(top[-1] + np.mean(top[:-1] - top[-1]) * np.log((len(top) - 1) / (per_h * hours)))
+    chances = max(_CHANCES_PER_H * hours, 4 * len(top))
+    slope, intercept, *_ = stats.theilslopes(
+        top, stats.norm.isf((np.arange(len(top)) + 0.5) / chances), method="joint"
+    )
+    return float(intercept + slope * stats.norm.isf(min(per_h * hours / chances, 0.5)))
 
 
 def calibration_of(

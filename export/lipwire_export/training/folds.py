@@ -24,7 +24,7 @@ from lipwire_export.methods import LipFeatures
 from lipwire_export.training.corpus import Corpus, Sense
 from lipwire_export.training.fusion import average_fusion, fit_fusion
 from lipwire_export.training.lessons import Lessons
-from lipwire_export.training.scenes import Scene, backwards, join, restage, spoilt
+from lipwire_export.training.scenes import Scene, after_a_remark, backwards, join, restage, spoilt
 from lipwire_export.training.streams import StreamFitter
 from lipwire_export.training.trials import Kind, Outcome, as_exported, try_scene
 from lipwire_export.workers import run_jobs
@@ -35,7 +35,8 @@ _TRIALS_A_FOLD = (150, 450)
 _MOST_TRIALS_A_TAKE = 40
 _UNKNOWN_SHARE = 0.25  # of a fold's takes, that have a word which it does not know
 _SPOILT_SHARE = 0.3
-_AFTER_FRAMES = 30
+_AFTER_FRAMES = 25
+_REMARK_SHARE = 0.3
 
 
 class Validation(NamedTuple):
@@ -173,7 +174,8 @@ def _validate(
         if Use.LIPS in outcomes:  # there is no background video, so this stands in for other talk
             versions.append((Kind.BACKGROUND, backwards(scene)))
         for kind, version in versions:
-            staged = restage(version, (BEFORE_FRAMES + 5, _AFTER_FRAMES), background, rng)
+            preceded = after_a_remark(version, rng) if rng.random() < _REMARK_SHARE else version
+            staged = restage(preceded, (BEFORE_FRAMES, _AFTER_FRAMES), background, rng)
             for use in outcomes if kind is not Kind.BACKGROUND else [Use.LIPS]:
                 if staged.film or use is Use.AUDIO:
                     outcomes[use].append(try_scene(recognizer, use, staged, kind, take))

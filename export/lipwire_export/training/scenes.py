@@ -87,7 +87,7 @@ def restage(
 ) -> Scene:
     """One random hearing and filming, with `margins` frames before and after the words."""
     before, after = margins
-    scene = scene.window(scene.start - 2 * before, scene.stop + 2 * after)
+    scene = scene.window(scene.start - before * 6 // 5, scene.stop + after * 6 // 5)
     scene = scene.at_speed(float(np.exp(np.clip(rng.normal(0, 0.06), -0.14, 0.14))))
     scene = scene.window(scene.start - before, scene.stop + after)
     sound, film = scene.sound, scene.film
@@ -130,6 +130,19 @@ def _faded(scene: Scene) -> Scene:
     sound[: len(_FADE)] *= _FADE
     sound[-len(_FADE) :] *= _FADE[::-1]
     return replace(scene, sound=sound)
+
+
+def after_a_remark(scene: Scene, rng: np.random.Generator) -> Scene:
+    """The scene, a second or three after something else that was said as loudly."""
+    if scene.sound is None:
+        return scene
+    remark = scene.sound[scene.start * FRAME_SAMPLES : scene.stop * FRAME_SAMPLES][::-1][:SAMPLE_RATE]
+    longer = scene.window(
+        scene.start - int(rng.uniform(0.8, 3) / FRAME_S) - len(remark) // FRAME_SAMPLES, len(scene.states)
+    )
+    assert longer.sound is not None
+    longer.sound[: len(remark)] += remark * 10 ** rng.uniform(-0.3, 0.15)
+    return longer
 
 
 def backwards(scene: Scene) -> Scene:

@@ -30,7 +30,7 @@ from lipwire_export.training.streams import StreamFitter
 from lipwire_export.training.trials import Kind, Outcome, try_background
 from lipwire_export.training.words import train_word_models
 
-FRAME_BONUS = 1.0
+HEAD_START = 60.0
 WORD_PENALTY = 8.0
 ENCODER_SHARE = 0.7
 _RANDOM_EXCERPTS = 500
@@ -66,7 +66,9 @@ class SpeechTrainer:
         self.progress.stage("Listening to the background")
         verifiers = {use: self._calibrate(speech, use, outcomes[use], mined, unseen) for use in speech.uses}
         found = [one.trial.candidate for one in outcomes[speech.uses[0]] if one.trial and one.nearly_right]
-        partial_nats = 0.7 * float(np.median([path.score / len(path.spans) for path in found]))
+        partial_nats = HEAD_START + 0.7 * float(
+            np.median([(path.score - HEAD_START) / len(path.spans) for path in found])
+        )
         return TrainedSpeech(
             replace(speech, verifiers=verifiers, partial_nats=partial_nats), trained, outcomes
         )
@@ -131,7 +133,7 @@ class SpeechTrainer:
             second_pass=SecondPass(encoder, emissions[Sense.ENCODER], ENCODER_SHARE) if encoder else None,
             lips=LipModel(components, lips) if lips and components is not None else None,
             fusion=EVEN if sound and lips else None,
-            frame_bonus=FRAME_BONUS,
+            head_start=HEAD_START,
             word_penalty=WORD_PENALTY,
         )
 

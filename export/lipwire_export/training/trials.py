@@ -17,9 +17,12 @@ from lipwire.vision.types import Mouth
 from lipwire_export.data.augment import roughen
 from lipwire_export.data.background import Background
 from lipwire_export.data.clips import Film
+from lipwire_export.data.levels import speech_power
 from lipwire_export.evaluation.word_errors import word_errors
 from lipwire_export.training.scenes import Scene
 from lipwire_export.workers import run_jobs
+
+_PROGRAMME_LEVEL = 0.05
 
 
 class Kind(Enum):
@@ -32,7 +35,7 @@ class Kind(Enum):
 @dataclass(frozen=True, slots=True)
 class Outcome:
     kind: Kind
-    source: int  # the take or the background clip, which cross-validation must not split
+    source: int  # the take; for background, the sample of its store that the trial's frames count from
     trial: Trial | None  # None if the first pass proposed nothing
     said: tuple[str, ...] = ()
     heard: tuple[str, ...] = ()
@@ -101,20 +104,26 @@ def _try_clips(
     films: Sequence[Film],
     roughened: bool,
 ) -> list[Outcome]:
-    recognizer, outcomes = Recognizer(parse_model(content)), []
-    for (first_sample, _), sound in zip(clips.spans.tolist(), clips, strict=True):
-        rng = np.random.default_rng((seed, first_sample))
-        frames = len(sound) // FRAME_SAMPLES
-        scene = Scene(
-            (),
-            np.zeros((0, 2), int),
-            np.full(frames, -1),
-            roughen(sound, beds, rng, quiet_share=0) if roughened else sound,
-            _end_to_end(films, frames * FRAME_S, rng) if films else None,
+    """The clips run on from each other at one level, as a programme does."""
+    rng, sounds = np.random.default_rng((seed, clips.spans[0, 0])), []
+    for sound in clips:
+        whole = sound[: len(sound) // FRAME_SAMPLES * FRAME_SAMPLES]
+        heard = roughen(whole, beds, rng, quiet_share=0) if roughened else whole
+        sounds.append(heard * np.float32(_PROGRAMME_LEVEL / speech_power(heard) ** 0.5))
+    firsts = np.cumsum([0, *map(len, sounds)])
+    frames = int(firsts[-1]) // FRAME_SAMPLES
+    film = _end_to_end(films, frames * FRAME_S, rng) if films else None
+    scene = Scene((), np.zeros((0, 2), int), np.full(frames, -1), np.concatenate(sounds), film)
+    origins = clips.spans[:, 0] - firsts[:-1]
+    return [
+        Outcome(
+            Kind.BACKGROUND,
+            int(origins[np.searchsorted(firsts[1:-1], trial.candidate.start * FRAME_SAMPLES, "right")]),
+            trial,
         )
-        trials = listen(recognizer, use, scene.inputs())
-        outcomes += [Outcome(Kind.BACKGROUND, first_sample, trial) for trial in trials if trial.use is use]
-    return outcomes
+        for trial in listen(Recognizer(parse_model(content)), use, scene.inputs())
+        if trial.use is use
+    ]
 
 
 def _end_to_end(films: Sequence[Film], duration_s: float, rng: np.random.Generator) -> Film:
