@@ -21,7 +21,7 @@ from lipwire.vision.types import Mouth
 
 _BATCH_SAMPLES = 32 * HOP_SAMPLES  # features and scores are computed this far ahead, when there is that much
 _SPEAKER_MARGIN_FRAMES = 5
-_GATE_MARGIN_FRAMES = 11
+_GATE_MARGIN_FRAMES = 15  # what the gate was fitted with; after the end, as much of it as has come
 
 
 class Interpreter:
