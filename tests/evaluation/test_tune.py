@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import soundfile
 from msgspec.structs import replace
+from scipy.stats import norm
 
 from lipwire.bundled import DEMO_CLIP
 from lipwire.errors import InputError
@@ -23,9 +24,9 @@ def room(hours, scores=()):
 
 
 def talk(hours, level):
-    """Scores that pass `level` once an hour, and each point lower e times as often."""
-    count = int(1000 * hours)
-    return room(hours, level - np.log((np.arange(count) + 0.5) / hours))
+    """A normal score each second, of which one an hour passes `level`."""
+    shares = (np.arange(3600 * hours) + 0.5) / (3600 * hours)
+    return room(hours, level + 2 * (norm.isf(shares) - norm.isf(1 / 3600)))
 
 
 def tuned(exposure, per_h):
@@ -48,7 +49,8 @@ def test_one_false_alarm_is_enough_to_raise_it():
 
 
 def test_harder_talk_is_extrapolated_to_the_budget():
-    assert tuned(talk(1, level=10), 0.2)[0].threshold == pytest.approx(10 + np.log(5), abs=0.2)
+    once_in_twenty_hours = 10 + 2 * (norm.isf(0.05 / 3600) - norm.isf(1 / 3600))
+    assert tuned(talk(1, level=10), 0.05)[0].threshold == pytest.approx(once_in_twenty_hours, abs=0.2)
 
 
 def test_easier_talk_lowers_it_only_with_the_hours_to_prove_the_budget():
