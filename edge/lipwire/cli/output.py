@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 import msgspec
 
 from lipwire.events import Command, DeviceHealth, Event, Expression, Health, Heard, Partial, Rejected, Speaker
+from lipwire.text import printable
 
 
 def print_event(event: Event) -> None:
@@ -24,11 +25,6 @@ def print_json(value: object) -> None:
     """One line of UTF-8, whatever the locale, sent on at once."""
     sys.stdout.buffer.write(msgspec.json.encode(value) + b"\n")
     sys.stdout.buffer.flush()
-
-
-def printable(text: str) -> str:
-    """`text` with control characters spelt out, so that a name cannot steer the terminal."""
-    return text.translate({code: f"\\x{code:02x}" for code in (*range(0x20), *range(0x7F, 0xA0))})
 
 
 def without_repeats(events: Iterable[Event]) -> Iterator[Event]:
