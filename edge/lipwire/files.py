@@ -24,3 +24,10 @@ def write_atomically(path: Path, content: bytes) -> None:
     finally:
         if draft.exists():
             draft.unlink()
+
+
+def make_folder(folder: Path, mode: int = 0o777) -> None:
+    try:
+        folder.mkdir(mode, parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{folder}: cannot be made ({error.strerror}). Choose another place.") from error

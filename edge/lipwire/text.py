@@ -70,6 +70,11 @@ def text_of_cell(cell: str) -> str:
     return cell.removeprefix("'") if _FORMULA.match(cell) else cell
 
 
+def printable(text: str) -> str:
+    """`text` with control characters spelt out, so that a name cannot steer the terminal."""
+    return text.translate({code: f"\\x{code:02x}" for code in (*range(0x20), *range(0x7F, 0xA0))})
+
+
 def quoted(text: str) -> str:
     """Users' text for a message: short, and with no control character that a terminal would obey."""
     return repr(text if len(text) <= 80 else f"{text[:77]}...")

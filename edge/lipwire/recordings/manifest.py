@@ -44,6 +44,12 @@ def read_takes(data: Path, split: Split) -> list[Take]:
     return _takes_in_sheet(sheet, split)
 
 
+def has_takes(manifest: Path, split: Split) -> bool:
+    """Whether a manifest, which need not exist yet, has any row for `split`."""
+    rows = read_sheet(manifest).rows() if manifest.exists() else ()
+    return any(normalise(row.cells.get("split", split)) == split for row in rows)
+
+
 def read_background(data: Path, split: Split = "train") -> list[Path]:
     """The files of a manifest (which needs only a path column) or of a folder tree, or one media file."""
     source = _manifest_or_folder(data)
