@@ -33,7 +33,7 @@ class Tape:
     def read(self, start: int, stop: int) -> NDArray[Any]:
         """Rows `start` to `stop`, which must not pass `end`. Valid until the next `append`."""
         oldest = self.end - self._used
-        rows = self._rows[max(start - oldest, 0) : max(stop - oldest, 0)]
+        rows = self._rows[max(start - oldest, 0) : min(max(stop - oldest, 0), self._used)]
         if start >= oldest:
             return rows
         return np.concatenate((np.repeat(self._blank[None], stop - start - len(rows), axis=0), rows))

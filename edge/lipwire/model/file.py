@@ -1,6 +1,7 @@
 """The .lwm file: a signature, a format version, a SHA-256 of the rest, and the model as MessagePack."""
 
 import hashlib
+import stat
 import struct
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from lipwire.model.schema import Model
 FORMAT_VERSION = 1
 LARGEST_BYTES = 128 << 20  # ten times a model with every pretrained part
 _SIGNATURE = b"\x89LWM\r\n\x1a\n"  # as in PNG, a transfer in text mode shows at once
+_CURE = "Give a .lwm file made by `lipwire export`, or `builtin`."
 _HEADER = struct.Struct("<8sI32s")
 
 
@@ -26,7 +28,7 @@ def dump_model(model: Model, *, quantise: bool = True) -> bytes:
 def parse_model(content: bytes, name: str = "the model") -> Model:
     if len(content) < _HEADER.size or not content.startswith(_SIGNATURE):
         problem = "is not a lipwire model" if content else "is empty"
-        raise InputError(f"{name}: {problem}. Give a .lwm file made by `lipwire export`.")
+        raise InputError(f"{name}: {problem}. {_CURE}")
     _, version, digest = _HEADER.unpack_from(content)
     if version > FORMAT_VERSION:
         raise InputError(
@@ -50,14 +52,13 @@ def save_model(model: Model, path: Path, *, quantise: bool = True) -> None:
 def load_model(source: str | Path) -> Model:
     """Read a model file, or the one named `builtin`."""
     path = BUILTIN_MODEL if str(source) == "builtin" else Path(source)
-    if not path.is_file():
-        problem = "is not a file" if path.exists() else "no such file"
-        raise InputError(f"{path}: {problem}. Give a .lwm file made by `lipwire export`, or `builtin`.")
-    if path.stat().st_size > LARGEST_BYTES:
-        raise InputError(
-            f"{path}: is over {LARGEST_BYTES >> 20} MB, so not a lipwire model. Give a .lwm file."
-        )
     try:
-        return parse_model(path.read_bytes(), str(path))
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise InputError(f"{path}: is not a file. {_CURE}")
+        if status.st_size > LARGEST_BYTES:
+            raise InputError(f"{path}: is over {LARGEST_BYTES >> 20} MB, so not a lipwire model. {_CURE}")
+        content = path.read_bytes()
     except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror}). Check its permissions.") from error
+        raise InputError(f"{path}: cannot be read ({error.strerror}). {_CURE}") from error
+    return parse_model(content, str(path))

@@ -15,6 +15,8 @@ from lipwire.search.viterbi import Path
 BEFORE_FRAMES = 200
 AFTER_FRAMES = 11
 _EDGE_FRAMES = 3  # left out on each side of the words, whose ends are not exact
+_LEAST_PAUSE_FRAMES = 9
+_SAME_VOICE_SHARE = 4.0
 _LARGEST_MARGIN = 30.0  # nats a frame; also the margin of a word that has no rival
 _SHARE_RANGE = (10 ** (-25 / 10), 2.0)
 _AS_LOUD = np.array([[0.1], [0.4]], np.float32)  # shares of the words' power that talk beside them reaches
@@ -25,19 +27,18 @@ _CUTS_BEFORE = (0, BEFORE_FRAMES - 50, BEFORE_FRAMES - 15, BEFORE_FRAMES - _EDGE
 def surroundings(powers: Callable[[int, int], Floats], path: Path, commands: Iterable[Path]) -> list[float]:
     """How far the words stand out from the four seconds before them and the moment after.
 
-    A word in a sentence has talk as loud as itself around it. Earlier `commands` do not count as talk.
+    A word in a sentence has talk as loud as itself around it. Earlier `commands` do not count as talk,
+    unless the words could be the last sound of one, or are so much quieter as to be the room's.
     """
     first = path.start - BEFORE_FRAMES
     power = powers(first, path.stop + AFTER_FRAMES)
     power = power / power[BEFORE_FRAMES:-AFTER_FRAMES].mean()
     floor = float(np.partition(power[BEFORE_FRAMES - 35 :], 5)[5])
     for command in commands:
-        if command.stop > first:
-            power[
-                max(command.start - first - _EDGE_FRAMES, 0) : min(
-                    command.stop - first + _EDGE_FRAMES, BEFORE_FRAMES
-                )
-            ] = floor
+        if first < command.stop <= path.start - _LEAST_PAUSE_FRAMES:
+            said = power[max(command.start - first - _EDGE_FRAMES, 0) : command.stop - first + _EDGE_FRAMES]
+            if said.mean() < _SAME_VOICE_SHARE:
+                said[:] = floor
     cuts = np.array(
         (*_CUTS_BEFORE, len(power) - AFTER_FRAMES, len(power) - AFTER_FRAMES + _EDGE_FRAMES, len(power))
     )

@@ -72,6 +72,9 @@ class Interpreter:
         lost = self._senses.lost
         self._senses.lost = range(lost.start if lost and lost.stop >= start else start, stop)
 
+    def ignore(self, frames: int) -> None:
+        self._listener.ignoring_until = self._now + frames
+
     def skip(self, frames: int) -> None:
         self._now += frames
         if self._senses.sound:

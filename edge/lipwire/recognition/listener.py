@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from lipwire.inputs import FRAME_S, Use
+from lipwire.recognition.evidence import AFTER_FRAMES
 from lipwire.recognition.judge import Judge, Trial, Verdict
 from lipwire.recognition.lexicon import Lexicon
 from lipwire.recognition.senses import Senses
@@ -21,6 +22,7 @@ class Listener:
         self._judge = Judge(lexicon, self.senses, observer)
         # After the room last stirred there is time for the slowest word, and the pause after it.
         self._wakeful_frames = int(lexicon.network.longest_frames.max()) + lexicon.pause_frames
+        self.ignoring_until = 0
         self._awake_until = 0
         self._asleep = True
         self._shown: tuple[int, ...] = ()
@@ -32,19 +34,20 @@ class Listener:
         watching = senses.lips is not None and senses.lips.last_seen_s > now * FRAME_S - _FACE_MEMORY_S
         if stirring or watching:
             self._awake_until = now + self._wakeful_frames
-        if now > self._awake_until:
+        if now > self._awake_until or now < self.ignoring_until:
             self._asleep = True
             return None
         stop = now - senses.lookahead_frames(watching)
         if self._asleep or stop - decoder.frame > tokens.HISTORY_FRAMES // 2:
             self._asleep = False
-            decoder.restart(max(decoder.frame, stop - _LOOK_BACK_FRAMES))
+            decoder.restart(max(decoder.frame, stop - _LOOK_BACK_FRAMES, self.ignoring_until))
         if stop <= decoder.frame:
             return None
         return self._decide(self._spotter.advance(senses.first_pass(decoder.frame, stop)))
 
     def finish(self) -> Verdict | None:
-        return None if self._asleep else self._decide(self._spotter.finish())
+        path = None if self._asleep else self._spotter.finish()
+        return self._decide(path) if path and path.stop + AFTER_FRAMES < self.senses.now else None
 
     def _decide(self, candidate: Path | None) -> Verdict | None:
         if candidate is None:

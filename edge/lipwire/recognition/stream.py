@@ -81,6 +81,11 @@ class Stream:
         if self._words:
             self._words.rules.wake(self.time_s)
 
+    def ignore(self, duration_s: float) -> None:
+        """Look for no command in the next `duration_s` of input, as while the device itself speaks."""
+        if self._words:
+            self._words.ignore(_samples_in(duration_s) // FRAME_SAMPLES)
+
     def recent_sound(self, start_s: float, end_s: float) -> Floats:
         """A copy of that part of the last 25 s. It is empty if no sound is in use."""
         return self._words.recent_sound(start_s, end_s) if self._words else np.zeros(0, np.float32)

@@ -1,10 +1,13 @@
 """`lipwire train` and `lipwire export`."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from lipwire.errors import InputError
+from lipwire.project import announce, made_by, recorded, require_project
 from lipwire_export.methods import LipFeatures, Refinement, Trainer
 from lipwire_export.speakers.methods import Clustering
 from lipwire_export.training.options import Options
@@ -14,8 +17,11 @@ app = typer.Typer()
 
 @app.command()
 def train(
-    data: Annotated[Path, typer.Argument(help="A CSV of path,speaker,text, or a folder of <text>/<clip>.")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="The run folder to write.")],
+    data: Annotated[
+        Path | None,
+        typer.Argument(help="A CSV of path,speaker,text, or a folder of <text>/<clip>. None in a project."),
+    ] = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="The run folder to write.")] = None,
     commands: Annotated[
         Path | None, typer.Option(help="commands.toml. Without it each text is a command.")
     ] = None,
@@ -38,22 +44,51 @@ def train(
     jobs: Annotated[int | None, typer.Option(min=1, help="Processes to use. By default, one a core.")] = None,
     cluster: Annotated[str | None, typer.Option(help="Train the words on this dask scheduler.")] = None,
 ) -> None:
-    """Learn words, lips and speakers from recordings. Run it again after Ctrl-C to resume."""
+    """Learn words, lips and speakers from recordings. Run it again after Ctrl-C to resume.
+
+    With no DATA, it learns the project's commands from its takes, background and reviewed clips.
+    """
     from lipwire_export.progress import Progress
     from lipwire_export.training import pipeline
     from lipwire_export.workers import workers
 
+    next_step = f"lipwire export {shlex.quote(str(output))} -o MODEL.lwm" if output else "lipwire export"
+    if data is None:
+        project = require_project("DATA and -o RUN")
+        data, output = made_by("record --speaker NAME", project.manifest), output or project.run
+        heard = recorded(*[project.background()] * (not background), project.not_commands)
+        announce(*[project.commands] * (not commands), data, *heard)
+        commands, background = commands or project.commands, _with_bundled(heard, background)
+    elif output is None:
+        raise InputError("the run needs a folder. Add -o RUN.")
     options = Options(trainer, steps, refine, light, lips, lip_features, speakers, clustering, seed)
     with workers(cluster, jobs), Progress() as progress:
         pipeline.train(data, output, commands, background or [], options, progress)
+    typer.echo(f"Next: {next_step}", err=True)
 
 
 @app.command()
 def export(
-    run: Annotated[Path, typer.Argument(help="A folder written by `lipwire train`.")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="The .lwm file to write.")],
+    run: Annotated[
+        Path | None, typer.Argument(help="A folder written by `lipwire train`. None in a project.")
+    ] = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="The .lwm file to write.")] = None,
 ) -> None:
     """Write the one file that a board needs."""
     from lipwire_export.training import pipeline
 
+    if run is None:
+        project = require_project("RUN and -o MODEL.lwm")
+        run, output = made_by("train", project.run), output or project.model
+        announce(run)
+    elif output is None:
+        raise InputError("the model needs a name. Add -o MODEL.lwm.")
     pipeline.export(run, output)
+    typer.echo(f"Wrote {output} ({output.stat().st_size / 1e6:.1f} MB).", err=True)
+
+
+def _with_bundled(heard: list[Path], named: list[Path] | None) -> list[Path]:
+    """Minutes of one room add to the bundled talk and noise. They are too little to stand in for it."""
+    from lipwire_export.data.background import BUNDLED_BACKGROUND
+
+    return [*(named or [BUNDLED_BACKGROUND]), *heard] if heard else named or []

@@ -19,9 +19,11 @@ _GATE_MISS_SHARE = 0.002
 _NEAR_MISSES_PER_H = 30
 _TAIL_EVENTS = 40
 _CHANCES_PER_H = 3600  # about one stretch of sound a second could be taken for a command
-UNTAUGHT_SHARE = 0.04  # of untaught words let in,
-UNTAUGHT_COST = 0.04  # unless that would lose more than this share of the commands
-_AMBIGUOUS_SHARE = 0.02  # the most right answers that may be lost as too close to call
+UNTAUGHT_COST = 0.025  # the share of noisy commands that may be lost to keep untaught words out,
+_SPOILT_COST = 0.008  # or, with too few words to spare one, to keep spoilt takes out
+_AMBIGUOUS_SHARE = 0.005  # the share that may be lost as too close to call
+_LEAD_RANGE_NATS = (0.5, 2.0)
+_QUANTILES = np.linspace(0.0025, 0.9975, 200)
 _MISSED = -1000.0
 _SETTING_CLUES = 3 * ENCODER_DIMENSIONS
 SETTING_SCALE = 0.05  # a strong prior on the encoder's many clues, against the few that are made by design
@@ -102,30 +104,29 @@ def fit_verifier(
     command, background = np.array([one.nearly_right for one in examined]), kinds == Kind.BACKGROUND
 
     parts = np.unique([one.source for one in examined], return_inverse=True)[1] % _PARTS
-    addressed, addressed_scores = _fit_and_cross_validate(clues, command, command | background, parts)
-    designed = clues[:, :-_SETTING_CLUES] if clues.shape[1] > _SETTING_CLUES else clues
-    taught = fit_logistic(designed[~background], command[~background])
-    untaught = kinds == Kind.UNTAUGHT if (kinds == Kind.UNTAUGHT).sum() >= 20 else ~command & ~background
-    tried = (
-        sum(one.kind is Kind.UNTAUGHT for one in outcomes)
-        if (kinds == Kind.UNTAUGHT).sum() >= 20
-        else untaught.sum()
-    )
-    ranked = np.r_[np.sort(taught(clues[untaught]))[::-1], np.full(tried + 1, _MISSED)]
-    strictest = np.quantile(taught(clues[command]), UNTAUGHT_COST)
-    taught = replace(
-        taught, bias=taught.bias - float(min(max(ranked[int(UNTAUGHT_SHARE * tried)], 0), strictest))
-    )
+    addressed, scores = _fit_and_cross_validate(clues, command, command | background, parts)
+    calibration = calibration_of(scores[background], hours, per_h, np.zeros(1), hearings)
+    fires = scores >= min(calibration.threshold, np.median(scores[command]))
+    taught = _fit_taught(clues[~background], command[~background], kinds[~background], fires[~background])
+    least_lead = float(np.clip(np.quantile(leads[command], _AMBIGUOUS_SHARE), *_LEAD_RANGE_NATS))
 
-    # A lead of 2 nats is a coin toss by any measure; more is asked only where it is cheap.
-    least_lead = float(np.clip(np.quantile(leads[command], _AMBIGUOUS_SHARE / 4), 0.5, 2))
     passes = command & (taught(clues) >= 0) & (leads >= least_lead)
     missed = sum(one.kind is Kind.COMMAND for one in outcomes) - passes.sum()
-    scores = np.r_[addressed_scores[passes], np.full(missed, _MISSED)]
-    held_out = np.quantile(scores, np.linspace(0.0025, 0.9975, 200), method="nearest").astype(np.float32)
-    calibration = calibration_of(addressed_scores[background], hours, per_h, held_out, hearings)
-    confidence = fit_logistic(odds_clues(addressed_scores, taught(clues), leads), right)
+    held_out = np.quantile(np.r_[scores[passes], np.full(missed, _MISSED)], _QUANTILES, method="nearest")
+    calibration = replace(calibration, held_out_scores=held_out.astype(np.float32))
+    confidence = fit_logistic(odds_clues(scores, taught(clues), leads), right)
     return Verifier(gate, addressed, taught, calibration, least_lead, confidence)
+
+
+def _fit_taught(clues: Floats, command: Bools, kinds: np.ndarray, fires: Bools) -> Logistic:
+    """As strict as it can be for a small share of the commands that would otherwise fire, and no stricter than helps."""
+    # The encoder's clues would learn the few takes by heart.
+    designed = clues[:, :-_SETTING_CLUES] if clues.shape[1] > _SETTING_CLUES else clues
+    taught = fit_logistic(designed, command)
+    log_odds = taught(clues)
+    cost = UNTAUGHT_COST if (kinds == Kind.UNTAUGHT).any() else _SPOILT_COST
+    threshold = min(np.quantile(log_odds[command & fires], cost), log_odds[~command].max(initial=0))
+    return replace(taught, bias=taught.bias - float(threshold))
 
 
 def _examination(outcome: Outcome, gate: Logistic) -> Examination | None:

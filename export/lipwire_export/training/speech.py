@@ -1,4 +1,4 @@
-"""From aligned takes and background to calibrated word models, stage by stage."""
+"""From aligned takes and background to word models, stage by stage."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,36 +8,32 @@ import numpy as np
 from msgspec.structs import replace
 
 from lipwire.arrays import Ints
-from lipwire.errors import InputError
-from lipwire.inputs import FRAME_S, FRAME_SAMPLES, SAMPLE_RATE, Use
+from lipwire.inputs import FRAME_SAMPLES, SAMPLE_RATE, Use
 from lipwire.model.schema import LipModel, Model, SecondPass, SoundModel, Speech
-from lipwire.model.verifier import Verifier
 from lipwire.recognition.judge import LEAD_IN_FRAMES, LEAD_OUT_FRAMES
 from lipwire.scoring.emissions import Emissions
 from lipwire.search.vocabulary import Vocabulary
 from lipwire_export.data.background import Background
 from lipwire_export.hmm.jobs import Trained, TrainerOptions
 from lipwire_export.progress import Progress
-from lipwire_export.training import calibration
 from lipwire_export.training.corpus import Corpus, CorpusBuilder, Sense
 from lipwire_export.training.encoder_graph import build_encoder
 from lipwire_export.training.folds import cross_validate
 from lipwire_export.training.fusion import EVEN
 from lipwire_export.training.lessons import CEPSTRA, Lessons
 from lipwire_export.training.options import Options
-from lipwire_export.training.scenes import backwards
 from lipwire_export.training.streams import StreamFitter
-from lipwire_export.training.trials import Kind, Outcome, try_background
-from lipwire_export.training.words import train_word_models
+from lipwire_export.training.trials import Outcome
+from lipwire_export.training.verification import Verification
+from lipwire_export.training.words import WordModels, train_word_models
 
-HEAD_START = 60.0
-WORD_PENALTY = 8.0
-ENCODER_SHARE = 0.7
+_HEAD_START_NATS = (40.0, 160.0)  # between these, whatever gives:
+_CANDIDATES_PER_H = 2500
+_WORD_PENALTY_NATS = 8.0
+_ENCODER_SHARE = 0.6
 _RANDOM_EXCERPTS = 500
-FALSE_CANDIDATES = 1200
-_MINED_HOURS = 0.6
-_LONGEST_EXCERPT_FRAMES = 100
-_LIPS_BUDGET_FACTOR = 30  # the stand-in for background video never stops mouthing, as no real face does
+_FALSE_CANDIDATES = 1200
+_EXCERPT_FRAMES = (60, 100)  # of a random one, and of a false candidate at most
 
 
 class TrainedSpeech(NamedTuple):
@@ -55,64 +51,51 @@ class SpeechTrainer:
     progress: Progress
 
     def train(self, scratch: Path, checkpoints: Path | None) -> TrainedSpeech:
-        mined, unseen = self._split_background()
-        speech, corpus, trained = self._fit(mined, scratch, checkpoints)
-        self.progress.stage("Trying held-out takes")
-        model, options = replace(self.model, speech=speech), self.options
-        outcomes, fusion = cross_validate(
-            model, self.lessons, corpus, mined, options.lip_features, options.seed
-        )
-        speech = replace(speech, fusion=fusion)
-        self.progress.stage("Listening to the background")
-        verifiers = {use: self._calibrate(speech, use, outcomes[use], mined, unseen) for use in speech.uses}
-        found = [one.trial.candidate for one in outcomes[speech.uses[0]] if one.trial and one.nearly_right]
-        partial_nats = HEAD_START + 0.7 * float(
-            np.median([(path.score - HEAD_START) / len(path.spans) for path in found])
-        )
-        return TrainedSpeech(
-            replace(speech, verifiers=verifiers, partial_nats=partial_nats), trained, outcomes
-        )
-
-    def _split_background(self) -> tuple[Background, Background]:
-        """One part for the models to learn from, and the rest for the threshold, which they must not have heard."""
-        every = max(3, round(self.background.hours / _MINED_HOURS))
-        chosen = np.arange(len(self.background)) % every == 0
-        return self.background.pick(chosen), self.background.pick(~chosen if not chosen.all() else chosen)
-
-    def _fit(
-        self, mined: Background, scratch: Path, checkpoints: Path | None
-    ) -> tuple[Speech, Corpus, dict[str, Trained]]:
         lessons, options = self.lessons, self.options
+        verification = Verification(self.model, lessons.scenes, self.background, options.seed)
         self.progress.stage("Making noisy copies")
         encoder = build_encoder() if lessons.has_sound and not options.light else None
         builder = CorpusBuilder(lessons, self.background, encoder, options.seed, scratch)
         builder.add_takes()
         if lessons.has_sound:
-            builder.add_excerpts(_random_places(mined, np.random.default_rng(options.seed)))
+            builder.add_excerpts(_random_places(verification.studied, np.random.default_rng(options.seed)))
 
-        self.progress.stage("Training the words", total=len(lessons.vocabulary.words))
-        lead, corpus = Sense.SOUND if lessons.has_sound else Sense.LIPS, builder.corpus()
-        words = train_word_models(
+        lead = Sense.SOUND if lessons.has_sound else Sense.LIPS
+        words = self._train_words(builder.corpus(), lead, checkpoints)
+        emissions, corpus, head_start = {lead: words.emissions}, words.corpus, _HEAD_START_NATS[0]
+        if lessons.has_sound:
+            self.progress.stage("Finding what is mistaken for the words")
+            generous = self._speech(words.vocabulary, emissions, None, _HEAD_START_NATS[1])
+            mistakes = verification.candidates(generous, Use.AUDIO)
+            head_start = _head_start(mistakes, verification.studied.hours)
+            if encoder:
+                builder.add_excerpts(_places_of(mistakes, len(self.background.samples)))
+                corpus = builder.corpus()
+                corpus.states[: len(words.corpus.states)] = words.corpus.states
+        for sense in sorted(corpus.raw.keys() - {lead}):
+            self.progress.stage(f"Training the {sense} stream")
+            emissions[sense] = self._fitter(corpus, sense, words.vocabulary).emissions()
+        speech = self._speech(words.vocabulary, emissions, encoder, head_start)
+
+        self.progress.stage("Trying held-out takes")
+        model = replace(self.model, speech=speech)
+        held_out = cross_validate(model, lessons, corpus, self.background, options.lip_features, options.seed)
+        self.progress.stage("Listening to the background")
+        speech = verification.calibrated(replace(speech, fusion=held_out.fusion), held_out.outcomes)
+        return TrainedSpeech(speech, words.trained, held_out.outcomes)
+
+    def _train_words(self, corpus: Corpus, lead: Sense, checkpoints: Path | None) -> WordModels:
+        shapes, options = self.lessons.vocabulary, self.options
+        self.progress.stage("Training the words", total=len(shapes.words))
+        return train_word_models(
             corpus,
-            self._fitter(corpus, lead, lessons.vocabulary),
-            lessons.vocabulary,
+            self._fitter(corpus, lead, shapes),
+            shapes,
             TrainerOptions(options.trainer, options.seed, options.steps),
             options.refinement,
             checkpoints,
             lambda _: self.progress.advance(),
         )
-        emissions, corpus = {lead: words.emissions}, words.corpus
-        if encoder:
-            self.progress.stage("Finding what is mistaken for the words")
-            builder.add_excerpts(
-                self._false_candidates(self._speech(words.vocabulary, emissions, None), mined)
-            )
-            corpus = builder.corpus()
-            corpus.states[: len(words.corpus.states)] = words.corpus.states
-        for sense in sorted(corpus.raw.keys() - {lead}):
-            self.progress.stage(f"Training the {sense} stream")
-            emissions[sense] = self._fitter(corpus, sense, words.vocabulary).emissions()
-        return self._speech(words.vocabulary, emissions, encoder), corpus, words.trained
 
     def _fitter(self, corpus: Corpus, sense: Sense, vocabulary: Vocabulary) -> StreamFitter:
         return StreamFitter(
@@ -120,75 +103,48 @@ class SpeechTrainer:
         )
 
     def _speech(
-        self, vocabulary: Vocabulary, emissions: dict[Sense, Emissions], encoder: bytes | None
+        self,
+        vocabulary: Vocabulary,
+        emissions: dict[Sense, Emissions],
+        encoder: bytes | None,
+        head_start: float,
     ) -> Speech:
-        sound, lips, components = (
-            emissions.get(Sense.SOUND),
-            emissions.get(Sense.LIPS),
-            self.lessons.lip_components,
-        )
+        sound, lips = emissions.get(Sense.SOUND), emissions.get(Sense.LIPS)
+        components = self.lessons.lip_components
         return Speech(
             vocabulary=vocabulary,
-            sound=sound and SoundModel(CEPSTRA, sound),
-            second_pass=SecondPass(encoder, emissions[Sense.ENCODER], ENCODER_SHARE) if encoder else None,
+            sound=SoundModel(CEPSTRA, sound) if sound else None,
+            second_pass=SecondPass(encoder, emissions[Sense.ENCODER], _ENCODER_SHARE) if encoder else None,
             lips=LipModel(components, lips) if lips and components is not None else None,
             fusion=EVEN if sound and lips else None,
-            head_start=HEAD_START,
-            word_penalty=WORD_PENALTY,
+            head_start=head_start,
+            word_penalty=_WORD_PENALTY_NATS,
         )
-
-    def _try(
-        self, speech: Speech, use: Use, gate: Verifier, part: Background, *, roughened: bool = False
-    ) -> list[Outcome]:
-        films = [
-            film for scene in self.lessons.scenes[:40] if use is Use.BOTH and (film := backwards(scene).film)
-        ]
-        model = replace(self.model, speech=replace(speech, verifiers=dict.fromkeys(Use, gate)))
-        return try_background(model, use, part, self.options.seed, films, roughened=roughened)
-
-    def _false_candidates(self, speech: Speech, mined: Background) -> Ints:
-        """Where in the background the first pass is most sure that it hears a command."""
-        outcomes = self._try(speech, Use.AUDIO, calibration.gate_only(calibration.always(-1)), mined)
-        found = [(one.source, one.trial.candidate) for one in outcomes if one.trial]
-        found.sort(key=lambda pair: -pair[1].score)
-        frames = [
-            (
-                path.start - LEAD_IN_FRAMES,
-                min(path.stop + LEAD_OUT_FRAMES + 3, path.start + _LONGEST_EXCERPT_FRAMES),
-            )
-            for _, path in found[:FALSE_CANDIDATES]
-        ]
-        sources = np.array([source for source, _ in found[:FALSE_CANDIDATES]], int)
-        return np.clip(
-            sources[:, None] + np.reshape(frames, (-1, 2)).astype(int) * FRAME_SAMPLES, 0, len(mined.samples)
-        )
-
-    def _calibrate(
-        self, speech: Speech, use: Use, held_out: list[Outcome], mined: Background, unseen: Background
-    ) -> Verifier:
-        if not any(one.nearly_right for one in held_out):
-            raise InputError(
-                "no held-out take was recognised. Check that the takes say their texts, and add more."
-            )
-        budget = calibration.FALSE_ALARMS_PER_H
-        if use is Use.LIPS:
-            frames = np.mean([scene.stop - scene.start for scene in self.lessons.scenes]) + LEAD_IN_FRAMES
-            hours = sum(one.kind is Kind.BACKGROUND for one in held_out) * float(frames) * FRAME_S / 3600
-            return calibration.fit_verifier(
-                calibration.always(10), held_out, hours, 1, _LIPS_BUDGET_FACTOR * budget
-            )
-        glimpsed = self._try(speech, use, calibration.gate_only(calibration.always(-1)), mined)
-        gate = calibration.fit_gate(held_out, glimpsed, mined.hours)
-        hearings = [
-            self._try(speech, use, calibration.gate_only(gate), unseen, roughened=roughened)
-            for roughened in ((False, True) if use is Use.AUDIO else (False,))
-        ]
-        outcomes = held_out + [one for hearing in hearings for one in hearing]
-        return calibration.fit_verifier(gate, outcomes, unseen.hours, len(hearings), budget)
 
 
 def _random_places(background: Background, rng: np.random.Generator) -> Ints:
-    """(excerpts, 2): ranges of samples, of up to 1.2 s."""
+    """(excerpts, 2): ranges of the background's samples."""
+    length = _EXCERPT_FRAMES[0] * FRAME_SAMPLES
     firsts, lasts = background.spans[rng.integers(len(background), size=_RANDOM_EXCERPTS)].T
-    starts = rng.integers(firsts, np.maximum(lasts - int(1.2 * SAMPLE_RATE), firsts + 1))
-    return np.c_[starts, np.minimum(starts + int(1.2 * SAMPLE_RATE), lasts)]
+    starts = rng.integers(firsts, np.maximum(lasts - length, firsts + 1))
+    return np.c_[starts, np.minimum(starts + length, lasts)]
+
+
+def _head_start(mistakes: list[Outcome], hours: float) -> float:
+    """Distinctive words can be proposed more generously, for the same work in the second pass."""
+    scores = sorted((one.trial.candidate.score for one in mistakes if one.trial), reverse=True)
+    spare = max(scores[int(_CANDIDATES_PER_H * hours) :], default=0.0)
+    return max(_HEAD_START_NATS[1] - spare, _HEAD_START_NATS[0])
+
+
+def _places_of(mistakes: list[Outcome], sample_count: int) -> Ints:
+    """(excerpts, 2): the ranges of samples that the first pass is most sure are commands."""
+    found = sorted(
+        ((one.trial.candidate, one.source) for one in mistakes if one.trial), key=lambda pair: -pair[0].score
+    )
+    places = np.zeros((min(len(found), _FALSE_CANDIDATES), 2), int)
+    for place, (path, origin) in zip(places, found, strict=False):
+        stop = min(path.stop + LEAD_OUT_FRAMES, path.start + _EXCERPT_FRAMES[1])
+        place[:] = origin + np.array([path.start - LEAD_IN_FRAMES, stop + 3]) * FRAME_SAMPLES
+    places = np.clip(places, 0, sample_count)
+    return places[places[:, 1] - places[:, 0] > SAMPLE_RATE // 4]

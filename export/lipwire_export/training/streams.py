@@ -30,7 +30,7 @@ class Recipe:
 
 
 RECIPES = {
-    Sense.SOUND: Recipe(40, 0.01, 0.5, 128, 4),
+    Sense.SOUND: Recipe(40, 0.01, 0.4, 128, 6),
     Sense.ENCODER: Recipe(64, 0.1, 0.8, 192, 3),
     Sense.LIPS: Recipe(40, 0.1, 0.5, 48, 4),
 }

@@ -56,9 +56,12 @@ def as_exported(model: Model) -> Model:
     return parse_model(dump_model(model))
 
 
-def listen(recognizer: Recognizer, use: Use, inputs: Iterable[Floats | Mouth]) -> list[Trial]:
+def listen(
+    recognizer: Recognizer, use: Use, inputs: Iterable[Floats | Mouth], from_s: float = 0
+) -> list[Trial]:
     trials: list[Trial] = []
     stream = recognizer.stream(use, video_offset_s=0.0, observer=trials.append)
+    stream.ignore(from_s)
     for item in inputs:
         stream.feed(item)
     stream.finish()
@@ -73,7 +76,9 @@ def try_scene(recognizer: Recognizer, use: Use, scene: Scene, kind: Kind, source
         return min(path.stop, scene.stop) - max(path.start, scene.start)
 
     trials = [
-        trial for trial in listen(recognizer, use, scene.inputs()) if trial.use is use and overlap(trial) > 0
+        trial
+        for trial in listen(recognizer, use, scene.inputs(), max(scene.start * FRAME_S - 0.4, 0))
+        if trial.use is use and overlap(trial) > 0
     ]
     best = max(trials, key=overlap, default=None)
     heard = recognizer.words(best.examination.path) if best and best.examination else ()
