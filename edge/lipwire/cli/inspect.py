@@ -21,9 +21,10 @@ def inspect(model: Annotated[str, typer.Argument(help="A .lwm file, or builtin."
     from rich.console import Console
     from rich.table import Table
 
-    from lipwire.cli.output import print_json, printable
+    from lipwire.cli.output import print_json
     from lipwire.model.file import load_model
     from lipwire.model.summary import summarise
+    from lipwire.text import printable
 
     summary = summarise(load_model(model))
     if not sys.stdout.isatty():

@@ -60,6 +60,7 @@ def _errors(comparison: Comparison) -> Chart:
     with plot("", "Word errors, %") as axes:
         errors = [one.error_percent for one in comparison.methods.values()]
         bars = axes.bar(list(comparison.methods), errors, color=COLOURS[5])
+        axes.tick_params("x", labelrotation=20)
         axes.bar_label(bars, fmt="%.2f", label_type="center")
         for place, one in enumerate(comparison.methods.values()):
             axes.plot(place + np.linspace(-0.25, 0.25, comparison.folds), one.fold_error_percent, "k.")
@@ -71,6 +72,7 @@ def _errors(comparison: Comparison) -> Chart:
 def _times(comparison: Comparison) -> Chart:
     with plot("", "CPU time, as a multiple of EM's") as axes:
         times = [one.seconds / comparison.methods[BASELINE].seconds for one in comparison.methods.values()]
+        axes.tick_params("x", labelrotation=20)
         axes.bar_label(axes.bar(list(comparison.methods), times, color=COLOURS[5]), fmt="%.1f")
         return chart(axes, "Each method's time includes the EM run that it starts from.")
 

@@ -35,8 +35,9 @@ def overview(comparison: Comparison) -> list[str | Table]:
 
 def _verdicts(comparison: Comparison) -> list[str]:
     em, verdicts, unproven = comparison.methods[BASELINE], [], []
+    limit = SIGNIFICANCE / max(len(comparison.methods) - 1, 1)  # Bonferroni: some method is always lucky
     for name, one in comparison.methods.items():
-        if one.p_value is not None and one.p_value < SIGNIFICANCE:
+        if one.p_value is not None and one.p_value < limit:
             direction = "fewer" if one.error_percent < em.error_percent else "more"
             verdicts.append(f"{name} makes significantly {direction} errors than EM (p = {one.p_value:g}).")
         elif name != BASELINE:
@@ -45,6 +46,6 @@ def _verdicts(comparison: Comparison) -> list[str]:
         verdicts.append(f"Not significantly different from EM in errors: {', '.join(unproven)}.")
     return [
         *verdicts,
-        f"p is from a two-sided paired t-test over {comparison.pairs} {comparison.split_by}s, "
-        "with no correction for trying several methods.",
+        f"p is from a two-sided paired t-test over {comparison.pairs} {comparison.split_by}s. "
+        f"With this many methods, significant means under {limit:.2g}.",
     ]

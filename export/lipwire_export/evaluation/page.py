@@ -9,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from lipwire.errors import InputError
 from lipwire.files import write_atomically
+from lipwire.text import printable
 
 Cell = str | int | float | None
 _MOST_MATRIX_WORDS = 80  # past this a matrix cannot be read, and its size grows with the square
@@ -94,8 +95,6 @@ def write_page(path: Path, title: str, sections: Sections) -> None:
 def print_blocks(blocks: Sequence[str | Table]) -> None:
     """For a person, on standard output."""
     from rich import box, console, table
-
-    from lipwire.cli.output import printable
 
     terminal = console.Console(markup=False, highlight=False, emoji=False)
     for block in blocks:
