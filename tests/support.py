@@ -11,6 +11,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ.get("LIPWIRE_DATA", ROOT.parent / "shared" / "data"))
 LIPWIRE = [sys.executable, "-m", "lipwire"]
+AWKWARD_WORDS = ('<b>"x"</b>', "a/#", "../x", "=1+1")  # markup, a topic, a path and a formula
 
 
 def data_set(name):

@@ -1,7 +1,5 @@
 """Sources that are absent, die and freeze: each is reported within 2 s, and back in use within 3 s."""
 
-import signal
-import subprocess
 import time
 from contextlib import closing
 
@@ -17,38 +15,7 @@ from lipwire.devices.media import play
 from lipwire.devices.settings import CameraSettings
 from lipwire.model.file import save_model
 from lipwire.service.control import Picture
-from support import data_set, program
-
-
-class PulseAudio:
-    """A private sound server, whose sink's monitor is the ALSA device `testmic`."""
-
-    def __init__(self, folder, sound):
-        self._folder, self._sound = folder, sound
-        self._server = self._player = None
-        (folder / ".asoundrc").write_text("pcm.testmic { type pulse device mic.monitor }")
-
-    def start(self):
-        (self._folder / "pulse.socket").unlink(missing_ok=True)
-        command = [program("pulseaudio"), "-n", "--exit-idle-time=-1", "--disable-shm", "--use-pid-file=no"]
-        command += ["-L", "module-null-sink sink_name=mic rate=48000 norewinds=1"]
-        command += ["-L", f"module-native-protocol-unix socket={self._folder}/pulse.socket auth-anonymous=1"]
-        self._server = subprocess.Popen(command, stderr=subprocess.DEVNULL)
-        while subprocess.run([program("pactl"), "info"], capture_output=True).returncode:
-            assert self._server.poll() is None
-            time.sleep(0.05)
-
-    def talk(self):
-        play = [program("paplay"), "--device=mic", "--raw", "--rate=16000", "--channels=1", "--format=s16le"]
-        self._player = subprocess.Popen([*play, self._sound], stderr=subprocess.DEVNULL)
-
-    def kill(self):
-        for process in filter(None, (self._server, self._player)):
-            process.kill()
-            process.wait()
-
-    def freeze(self, frozen):
-        self._server.send_signal(signal.SIGSTOP if frozen else signal.SIGCONT)
+from support import data_set
 
 
 @pytest.fixture
@@ -71,17 +38,6 @@ def watching_model(folder):
         folder / "m.lwm",
     )
     return folder / "m.lwm"
-
-
-@pytest.fixture
-def pulse(folder, spoken, monkeypatch):
-    program("arecord")
-    monkeypatch.setenv("HOME", str(folder))
-    monkeypatch.setenv("PULSE_SERVER", f"unix:{folder}/pulse.socket")
-    (folder / "talk.raw").write_bytes(spoken.read_bytes() * 60)
-    server = PulseAudio(folder, folder / "talk.raw")
-    yield server
-    server.kill()
 
 
 @pytest.fixture(params=[Mjpeg, Rtsp, Ribbon])

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from lipwire.cli.options import ControlOption
+from lipwire.cli.project import project_control
 from lipwire.errors import InputError
 
 app = typer.Typer()
@@ -15,7 +16,7 @@ Action = StrEnum("Action", "status mute unmute listen reload rollback")
 
 @app.command()
 def ctl(
-    action: Action,
+    action: Annotated[Action, typer.Argument(help="What the daemon is to do.")],
     argument: Annotated[
         str | None, typer.Argument(metavar="[SECONDS|MODEL]", help="How long to mute, or a model to reload.")
     ] = None,
@@ -41,7 +42,7 @@ def ctl(
         request = msgspec.convert(fields, AnyRequest, strict=False)
     except msgspec.ValidationError as error:
         raise InputError(f"{argument!r} is not a time to mute for. Give seconds, such as 30.") from error
-    reply = ask(request, control)
+    reply = ask(request, control or project_control())
     if reply.health:
         print_event(reply.health)
     else:

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from lipwire.cli.options import BindOption, CameraOption, ConfigOption, MicOption, ModelArgument
+from lipwire.cli.project import board_files
 
 app = typer.Typer()
 
@@ -24,6 +25,7 @@ def doctor(
     from lipwire.service.config import load_config
     from lipwire.service.doctor import examine
 
+    model, config = board_files(model, config, before_training=True)
     settings = load_config(config, model=model, mic=mic, camera=camera, bind=bind)
     print("lipwire: speak, and face the camera if there is one, until the checks end", file=sys.stderr)
     failed = False

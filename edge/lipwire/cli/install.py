@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from lipwire.cli.options import ConfigOption, ModelArgument
+from lipwire.cli.project import board_files
 from lipwire.errors import InputError
 
 app = typer.Typer()
@@ -36,6 +37,8 @@ def install(
 
     if config and board:
         raise InputError("--config and --board each give the settings. Use one or the other.")
+    if not board:
+        model, config = board_files(model, config)
     live = root.resolve() == Path("/")
     if live and not dry_run and not Path("/run/systemd/system").is_dir():
         raise InputError(

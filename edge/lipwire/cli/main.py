@@ -12,7 +12,10 @@ from lipwire.errors import InputError
 # Modules of this package that each have a typer `app`, in the order that --help lists them.
 COMMAND_MODULES = (
     "project",
+    "record",
     "serve",
+    "monitor",
+    "review",
     "recognize",
     "identify",
     "inspect",

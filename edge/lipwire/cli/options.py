@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 ModelArgument = Annotated[
-    str | None, typer.Argument(metavar="[MODEL]", help="A .lwm file, or builtin (the default).")
+    str | None,
+    typer.Argument(metavar="[MODEL]", help="A .lwm file, or builtin. By default, the project's or builtin."),
 ]
 ConfigOption = Annotated[Path | None, typer.Option("--config", help="The board's settings, as TOML.")]
 MicOption = Annotated[

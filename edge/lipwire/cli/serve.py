@@ -20,6 +20,7 @@ from lipwire.cli.options import (
     MicOption,
     ModelArgument,
 )
+from lipwire.cli.project import board_files, project_endpoints
 from lipwire.errors import InputError
 
 app = typer.Typer()
@@ -77,6 +78,7 @@ def serve(
     if fast and not replay:
         raise InputError("--fast applies only to a file. Add --replay MEDIA.")
     start_logging()
+    model, config = board_files(model, config, before_training=True)
     socket = str(control) if control else None
     settings = load_config(config, model=model, mic=mic, camera=camera, bind=bind, control=socket)
     if replay:  # the file's control socket belongs to the daemon that it is written for
@@ -96,7 +98,8 @@ def serve(
 @app.command()
 def subscribe(
     endpoints: Annotated[
-        list[str] | None, typer.Argument(metavar="[ENDPOINT]...", help="tcp://127.0.0.1:5556 by default.")
+        list[str] | None,
+        typer.Argument(metavar="[ENDPOINT]...", help="By default, the project's or tcp://127.0.0.1:5556."),
     ] = None,
     topic: Annotated[
         list[str] | None, typer.Option(help="Only topics that start like this, such as command.")
@@ -113,11 +116,12 @@ def subscribe(
     """Print events, and say when some were lost. A terminal is shown health only when it changes."""
     from itertools import islice
 
-    from lipwire.cli.output import print_event, printable, without_repeats
+    from lipwire.cli.output import print_event, without_repeats
     from lipwire.service.subscriber import Subscriber
+    from lipwire.text import printable
 
     with Subscriber(
-        *(endpoints or ()),
+        *(endpoints or project_endpoints()),
         topics=topic or [""],
         key=key,
         server_keys=server_key or (),

@@ -35,6 +35,13 @@ class EventSettings(Struct, frozen=True, forbid_unknown_fields=True):
             )
 
 
+class ReviewSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """With no `folder`, no sound is ever written."""
+
+    folder: _Path | None = None
+    max_mb: Annotated[float, Meta(ge=1, le=1000)] = 50.0
+
+
 class Config(Struct, frozen=True, forbid_unknown_fields=True):
     name: Annotated[str, Meta(min_length=1, max_length=200)] = field(default_factory=platform.node)
     model: _Path = "builtin"
@@ -42,6 +49,7 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
     mic: MicSettings = MicSettings()
     camera: CameraSettings = CameraSettings()
     events: EventSettings = EventSettings()
+    review: ReviewSettings = ReviewSettings()
 
 
 def load_config(
@@ -80,6 +88,7 @@ def _anchored(config: Config, folder: Path) -> Config:
         config,
         model=config.model if config.model == "builtin" else anchor(config.model),
         control=anchor(config.control),
+        review=replace(config.review, folder=anchor(config.review.folder)),
         events=replace(
             events,
             bind=f"ipc://{anchor(events.bind[6:])}" if events.bind.startswith("ipc://") else events.bind,

@@ -15,7 +15,7 @@ import zmq
 from msgspec import Meta, Struct
 
 from lipwire.errors import InputError
-from lipwire.events import DEFAULT_ENDPOINT, Health
+from lipwire.events import DEFAULT_ENDPOINT, AnyEvent, Health
 from lipwire.service import endpoint
 from lipwire.service.stamp import path_as_text
 
@@ -59,7 +59,11 @@ class Picture(Request, frozen=True):
     """The camera's latest picture. Nothing is encoded unless this is asked."""
 
 
-AnyRequest = Status | Mute | Unmute | Listen | Reload | Rollback | Picture
+class Recent(Request, frozen=True):
+    """Health and the latest events. Only the last of those can be a partial."""
+
+
+AnyRequest = Status | Recent | Mute | Unmute | Listen | Reload | Rollback | Picture
 
 
 class Snapshot(Struct, frozen=True):
@@ -76,6 +80,7 @@ class Reply(Struct, frozen=True, omit_defaults=True):
     message: str = ""
     health: Health | None = None
     picture: Snapshot | None = None
+    events: tuple[AnyEvent, ...] = ()
 
 
 def answer(message: bytes, obey: Callable[[AnyRequest], Reply]) -> bytes:

@@ -3,12 +3,14 @@
 import logging
 import math
 import time
+from collections import deque
 from collections.abc import Callable, Iterable
+from typing import cast
 
 import zmq
 
 from lipwire.errors import InputError
-from lipwire.events import DeviceState, Event, Health, Timed
+from lipwire.events import AnyEvent, DeviceState, Event, Health, Partial, Timed
 from lipwire.recognition.stream import Stream
 from lipwire.service import control, system
 from lipwire.service.control import AnyRequest, ControlServer, Reply, Snapshot
@@ -18,6 +20,7 @@ from lipwire.service.publisher import Publisher
 
 _HEALTH_PERIOD_S = 1.0
 _HEALTH_SPACING_S = 0.05  # a crowd that subscribes together shares one greeting
+_RECENT_EVENTS = 30
 _WALL_JUMP_S = 0.5
 _SETTLE_MS = 100  # a client's topics arrive one by one
 _log = logging.getLogger(__name__)
@@ -48,6 +51,7 @@ class Daemon:
         self._wall_offset_s = 0.0
         self._states: tuple[DeviceState, DeviceState] = feed.states(self._started_s)
         self._lag_s = 0.0
+        self._recent: deque[AnyEvent] = deque(maxlen=_RECENT_EVENTS)
 
     def run(self, *, await_subscriber: bool = False) -> None:
         """Until `stop`, or the end of a file."""
@@ -107,6 +111,10 @@ class Daemon:
         match request:
             case control.Status():
                 return Reply(True, health=self.publisher.stamper.peek(self.health()))
+            case control.Recent():
+                return Reply(
+                    True, health=self.publisher.stamper.peek(self.health()), events=tuple(self._recent)
+                )
             case control.Picture():
                 return Reply(True, picture=self._snapshot(now_s))
             case control.Mute(seconds):
@@ -154,6 +162,9 @@ class Daemon:
             if abs(time.time() - now_s - self._wall_offset_s) > _WALL_JUMP_S:
                 self._publish_health(now_s)  # subscribers need it to tell the event's age
             published = self.publisher.publish(event)
+            if self._recent and isinstance(self._recent[-1], Partial):
+                self._recent.pop()
+            self._recent.append(cast(AnyEvent, published))
             for observer in self.observers:
                 observer(published, self.engine.stream)
 

@@ -23,6 +23,7 @@ _PACKAGE = Path(lipwire.__file__).resolve().parent
 # A wheel carries the folder inside the package, and a checkout has it at the top.
 FIRMWARE = (_PACKAGE if (_PACKAGE / "firmware_config").is_dir() else _PACKAGE.parents[1]) / "firmware_config"
 _HOME = "etc/lipwire"
+_REVIEW_FOLDER = "/var/lib/lipwire/review"  # the sandbox can write nowhere else
 _UNIT = "etc/systemd/system/lipwire.service"
 _PROFILE_OF_BOARD = {"Zero 2": "zero2w", "Pi 3": "zero2w", "Pi 5": "pi5", "Module 5": "pi5"}
 
@@ -94,6 +95,8 @@ def _settings(source: Path, model: str | None, installed: Path) -> Iterator[Chan
         load_model(config.model)
         paths["model"] = "model.lwm"
         yield Change(home / "model.lwm", Path(config.model).read_bytes(), private=True)
+    if config.review.folder:
+        paths["folder"] = _REVIEW_FOLDER
     if config.events.secret_key and config.events.client_keys:
         paths |= {"secret_key": "keys/board.key_secret", "client_keys": "keys/clients"}
         secret, clients = Path(config.events.secret_key), keys.clients(Path(config.events.client_keys))
@@ -114,7 +117,7 @@ def _with_paths(source: Path, paths: dict[str, str]) -> str:
     if "model" not in tomllib.loads(text):
         text = f'model = "builtin"\n{text}'
     for key, path in paths.items():
-        pattern = rf"""^([ \t]*(?:events\.)?{key}[ \t]*=[ \t]*)(?:"(?:[^"\\\n]|\\.)+"|'[^'\n]+')"""
+        pattern = rf"""^([ \t]*(?:\w+\.)?{key}[ \t]*=[ \t]*)(?:"(?:[^"\\\n]|\\.)+"|'[^'\n]+')"""
         text, count = re.subn(pattern, rf'\1"{path}"', text, flags=re.MULTILINE)
         if count != 1:
             raise InputError(

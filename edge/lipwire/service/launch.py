@@ -40,7 +40,14 @@ def open_daemon(config: Config, replay: Path | None = None, *, fast: bool = Fals
             feed = opened.enter_context(closing(_open_devices(config, recognizer)))
         video_offset_s = None if replay else config.camera.offset_s
         engine = Engine(config.model, recognizer, has_sound=feed.has_sound, video_offset_s=video_offset_s)
-        yield Daemon(engine, feed, publisher, control, config.events.max_late_s)
+        daemon = Daemon(engine, feed, publisher, control, config.events.max_late_s)
+        if config.review.folder and not replay:
+            from lipwire.service.store import Store
+
+            store = Store(Path(config.review.folder), config.review.max_mb)
+            daemon.observers.append(opened.enter_context(closing(store)))
+            _log.info("keeping the sound of commands and near misses in %s", config.review.folder)
+        yield daemon
         if feed.ended:
             publisher.wait_on_close()
 

@@ -1,7 +1,8 @@
-"""A real daemon in its own process, with a real subscriber."""
+"""Fixtures: a real daemon in its own process with a real subscriber, microphones for it, and a project."""
 
 import os
 import shlex
+import signal
 import subprocess
 import sys
 import tempfile
@@ -12,12 +13,13 @@ import numpy as np
 import psutil
 import pytest
 
-from lipwire import Recognizer, Subscriber, load_model
+from lipwire import Recognizer, Subscriber, load_model, parts
 from lipwire.bundled import DEMO_CLIP
 from lipwire.devices.media import read_audio
 from lipwire.inputs import SAMPLE_RATE
+from lipwire.project import Project
 from lipwire.service import control
-from support import LIPWIRE, ROOT
+from support import LIPWIRE, ROOT, program
 
 STAND_INS = shlex.join([sys.executable, "-S", str(ROOT / "tests/stand_ins.py")])
 
@@ -109,3 +111,62 @@ def spoken(demo_commands, tmp_path_factory):
 def talking_mic(spoken):
     """A microphone that hears the command again and again. It takes no notice of the stand-ins' flags."""
     return f"command:env -u STAND_IN {STAND_INS} mic {shlex.quote(str(spoken))}"
+
+
+class PulseAudio:
+    """A private sound server, whose sink's monitor is the ALSA device `testmic`."""
+
+    def __init__(self, folder, sound):
+        self._folder, self._sound = folder, sound
+        self._server, self._players = None, []
+        (folder / ".asoundrc").write_text("pcm.testmic { type pulse device mic.monitor }")
+
+    def start(self):
+        (self._folder / "pulse.socket").unlink(missing_ok=True)
+        command = [program("pulseaudio"), "-n", "--exit-idle-time=-1", "--disable-shm", "--use-pid-file=no"]
+        command += ["-L", "module-null-sink sink_name=mic rate=48000 norewinds=1"]
+        command += ["-L", f"module-native-protocol-unix socket={self._folder}/pulse.socket auth-anonymous=1"]
+        self._server = subprocess.Popen(command, stderr=subprocess.DEVNULL)
+        while subprocess.run([program("pactl"), "info"], capture_output=True).returncode:
+            assert self._server.poll() is None
+            time.sleep(0.05)
+
+    def talk(self, raw=None):
+        play = [program("paplay"), "--device=mic", "--raw", "--rate=16000", "--channels=1", "--format=s16le"]
+        self._players.append(subprocess.Popen([*play, raw or self._sound], stderr=subprocess.DEVNULL))
+
+    def say(self, samples):
+        """Start to play these, on top of whatever is playing."""
+        raw = self._folder / f"{len(self._players)}.raw"
+        np.round(samples * 32767).astype("<i2").tofile(raw)
+        self.talk(raw)
+
+    def kill(self):
+        for process in filter(None, (self._server, *self._players)):
+            process.kill()
+            process.wait()
+
+    def freeze(self, frozen):
+        self._server.send_signal(signal.SIGSTOP if frozen else signal.SIGCONT)
+
+
+@pytest.fixture
+def pulse(folder, spoken, monkeypatch):
+    program("arecord")
+    monkeypatch.setenv(
+        "LIPWIRE_PARTS", str(parts.location(parts.Part.FACE_MESH).parent)
+    )  # HOME is about to move
+    monkeypatch.setenv("HOME", str(folder))
+    monkeypatch.setenv("PULSE_SERVER", f"unix:{folder}/pulse.socket")
+    (folder / "talk.raw").write_bytes(spoken.read_bytes() * 60)
+    server = PulseAudio(folder, folder / "talk.raw")
+    yield server
+    server.kill()
+
+
+@pytest.fixture
+def project(folder, monkeypatch):
+    """A new project, as the working directory."""
+    Project(folder / "project").create()
+    monkeypatch.chdir(folder / "project")
+    return Project()

@@ -1,0 +1,1 @@
+"""A web page on loopback that shows what a running daemon hears and sees."""

@@ -1,0 +1,1 @@
+"""Gathering what a model learns from: recording takes, and reviewing what the daemon heard."""

@@ -1,0 +1,112 @@
+"""A sitting in front of the microphone: which devices it opens, what it asks for, and where that is filed."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from lipwire.devices.media import MediaInfo
+from lipwire.devices.settings import CameraSettings, MicSettings
+from lipwire.devices.writer import save_clip
+from lipwire.errors import InputError
+from lipwire.grammar.spec import read_grammar
+from lipwire.project import Project
+from lipwire.recordings.manifest import Split, Take, append_take, has_takes, read_takes
+from lipwire.service.config import Config
+from lipwire.studio.capture import Excerpt, open_capture
+from lipwire.studio.pace import Pace
+from lipwire.studio.recorder import Recorder
+from lipwire.studio.script import already_recorded, remaining, spoken_script
+from lipwire.studio.terminal import open_terminal
+from lipwire.text import quoted, safe_file_name
+
+
+class Order(NamedTuple):
+    speaker: str | None
+    takes: int
+    phrases: int
+    expressions: bool
+    pace: Pace | None
+    split: Split
+
+
+class Saved(Struct, frozen=True):
+    path: str
+    speaker: str = ""
+    text: str = ""
+
+
+def record_background(folder: Path, config: Config, seconds: float, note: Callable[[Saved], None]) -> None:
+    if _tracks(config).has_audio:  # the room is filmed only for a board that does not listen
+        config = replace(config, camera=CameraSettings())
+
+    def keep(piece: Excerpt) -> None:
+        if piece.pictures or piece.sound.any():
+            note(Saved(str(save_clip(folder, piece.sound, piece.pictures))))
+        else:
+            raise InputError("the microphone gives only zeros. Unmute it, or run `lipwire doctor`.")
+
+    with open_capture(config) as capture, open_terminal() as terminal:
+        terminal.tell("Let the room be as it usually is: talk, television, machines. q stops early.")
+        recorder = Recorder(capture, terminal)
+        recorder.warm_up()
+        recorder.background(seconds, keep)
+
+
+def record_takes(project: Project, config: Config, order: Order, note: Callable[[Saved], None]) -> None:
+    grammar = read_grammar(project.commands)
+    speaker = speaker_in(project, order.speaker)
+    gestures = order.expressions or not (grammar.intents or grammar.wake)
+    if gestures:
+        if not grammar.expressions:
+            raise InputError(f'{project.commands}: has no expressions. Add a line: expressions = ["smile"].')
+        config, script = replace(config, mic=MicSettings("none")), list(grammar.expressions) * order.takes
+    else:
+        script = spoken_script(grammar, order.takes, order.phrases, f"{speaker} {order.split}")
+    tracks = _tracks(config)
+    pace = order.pace or (Pace.VOICE if tracks.has_audio else Pace.COUNTDOWN)
+    if pace is Pace.VOICE and not tracks.has_audio:
+        raise InputError("--pace voice: these takes are silent. Use --pace key or --pace countdown.")
+    texts = remaining(script, already_recorded(project.manifest, speaker, order.split, tracks))
+
+    def keep(text: str, take: Excerpt) -> None:
+        folder = project.takes / safe_file_name(speaker) / safe_file_name(text)
+        path = save_clip(folder, take.sound, take.pictures)
+        append_take(project.manifest, Take(path, speaker, text), order.split)
+        note(Saved(str(path), speaker, text))
+
+    if not texts:
+        print(f"{quoted(speaker)} has {order.takes} takes of each. For more, raise --takes.", file=sys.stderr)
+    else:
+        with open_capture(config) as capture, open_terminal() as terminal:
+            terminal.tell(f"{len(texts)} takes to go. Keys: r takes the last one back, s skips, q stops.")
+            recorder = Recorder(capture, terminal)
+            recorder.warm_up()
+            recorder.takes(texts, grammar.expressions, pace, grammar.pause_s, keep)
+    if grammar.expressions and not gestures:
+        print("The expressions are filmed apart, by `lipwire record --expressions`.", file=sys.stderr)
+
+
+def speaker_in(project: Project, name: str | None) -> str:
+    """`name` as the manifest spells it, so that "Ana" and "ana" do not become two voices."""
+    takes = read_takes(project.manifest, "train") if has_takes(project.manifest, "train") else []
+    known = sorted({take.speaker for take in takes} - {""})
+    if name:
+        return next((one for one in known if one.casefold() == name.casefold()), name)
+    if name is not None or len(known) != 1:
+        so_far = f" So far: {', '.join(map(quoted, known[:20]))}." if known else ""
+        raise InputError(f"who is speaking? Give --speaker NAME.{so_far}")
+    print(f"lipwire: recording as {quoted(known[0])}; anyone else needs --speaker", file=sys.stderr)
+    return known[0]
+
+
+def _tracks(config: Config) -> MediaInfo:
+    tracks = MediaInfo(config.mic.device != "none", config.camera.device != "none")
+    if not (tracks.has_audio or tracks.has_video):
+        raise InputError(
+            "silent takes need a camera. Name one under [camera] in board.toml, or with --camera."
+        )
+    return tracks

@@ -1,0 +1,118 @@
+"""Which files a command uses inside a project folder, and which it leaves alone."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from lipwire import InputError
+from lipwire.bundled import BUILTIN_MODEL, DEMO_CLIP
+from lipwire.cli.main import build_app
+from lipwire.grammar.spec import read_grammar
+from lipwire.service.config import load_config
+from lipwire_export.data.background import BUNDLED_BACKGROUND
+from lipwire_export.training import pipeline
+from support import lipwire
+
+
+def invoke(*arguments):
+    return CliRunner().invoke(build_app(), list(map(str, arguments)), catch_exceptions=False)
+
+
+@pytest.fixture
+def training(project, monkeypatch):
+    """What `train` is given in a project with takes, a background and reviewed clips."""
+    project.manifest.touch()
+    for folder in (project.background(), project.background(test=True), project.not_commands):
+        folder.mkdir()
+        shutil.copy(DEMO_CLIP, folder)
+    calls = []
+    monkeypatch.setattr(pipeline, "train", lambda *arguments: calls.append(arguments[:4]))
+
+    def train(*arguments):
+        messages = invoke("train", "--jobs", 1, *arguments).stderr
+        return calls[-1], messages
+
+    return train
+
+
+def test_init_replaces_nothing(tmp_path):
+    (tmp_path / "commands.toml").write_text("mine")
+    assert json.loads(lipwire("init", tmp_path).stdout) == {"write": str(tmp_path / "board.toml")}
+    assert (tmp_path / "commands.toml").read_text() == "mine"
+    assert "a project already" in lipwire("init", tmp_path).stderr
+    assert lipwire("init", tmp_path / "board.toml").returncode == 2
+
+
+def test_every_line_that_the_templates_offer_is_valid(project):
+    for path in (project.commands, project.config):
+        path.write_text(re.sub(r"(?m)^# (\w+ = )", r"\1", path.read_text()))
+    grammar, config = read_grammar(project.commands), load_config(project.config)
+    assert grammar.wake and grammar.expressions and grammar.intents["switch"].require_lips
+    assert Path(config.review.folder) == Path.cwd() / "review"
+
+
+def test_train_takes_all_that_the_project_has_and_says_so(project, training):
+    given, messages = training()
+    heard = [BUNDLED_BACKGROUND, project.background(), project.not_commands]
+    assert given == (project.manifest, project.run, project.commands, heard)
+    assert "commands.toml, takes.csv, background, not-commands" in messages
+
+
+def test_train_with_data_takes_nothing_from_the_project(project, training):
+    assert training("takes.csv", "-o", "other")[0] == (project.manifest, Path("other"), None, [])
+    with pytest.raises(InputError, match="-o RUN"):
+        training("takes.csv")
+
+
+def test_an_option_replaces_its_own_part_of_the_project(project, training):
+    given, messages = training("--commands", "b.toml", "--background", "street")
+    assert given[2:] == (Path("b.toml"), [Path("street"), project.not_commands])
+    assert "this project's takes.csv, not-commands\n" in messages
+
+
+def test_the_daemon_uses_the_board_file_only_when_given_no_model(project, serve, talking_mic):
+    project.config.write_text(
+        f'name = "shed"\nmodel = "model.lwm"\n[mic]\ndevice = {json.dumps(talking_mic)}'
+    )
+    stand_in = serve()
+    assert (stand_in.expect("health").model, stand_in.expect("command").source) == ("builtin", "shed")
+    assert "no model.lwm yet" in stand_in.log.read_text()
+    shutil.copy(BUILTIN_MODEL, project.model)
+    assert serve().expect("health").model == str(project.model.absolute())
+    assert serve("model.lwm", "--mic", talking_mic).expect("health").source != "shed"
+
+
+@pytest.mark.parametrize(
+    ("command", "cure"),
+    [
+        ("train", "lipwire record"),
+        ("export", "lipwire train"),
+        ("inspect", "lipwire export"),
+        ("evaluate", "lipwire export"),
+        ("tune", "lipwire export"),
+        ("service install --root . --dry-run", "lipwire export"),
+    ],
+)
+def test_a_step_out_of_order_names_the_one_before(project, command, cure):
+    with pytest.raises(InputError, match=cure):
+        invoke(*command.split())
+
+
+@pytest.mark.parametrize(
+    ("command", "cure"), [("evaluate", "record --test"), ("tune", "record --background")]
+)
+def test_a_missing_recording_is_named(project, command, cure):
+    shutil.copy(BUILTIN_MODEL, project.model)
+    with pytest.raises(InputError, match=cure):
+        invoke(command)
+
+
+@pytest.mark.parametrize("command", ["record", "train", "export", "inspect", "evaluate", "tune", "review"])
+def test_elsewhere_a_bare_command_points_to_init(tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match="lipwire init"):
+        invoke(command)
