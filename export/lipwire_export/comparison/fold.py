@@ -19,7 +19,7 @@ from lipwire_export.hmm.refine import refine
 from lipwire_export.hmm.statistics import batched, segment_log_likelihoods
 from lipwire_export.methods import Refinement, Trainer
 from lipwire_export.training.streams import StreamFitter
-from lipwire_export.training.words import _HELD_OUT_EVERY, word_segments
+from lipwire_export.training.words import HELD_OUT_EVERY, word_segments
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +100,7 @@ class Fold:
     @cached_property
     def _refinement_data(self) -> tuple[dict[str, Segments], dict[str, Segments], WordHmm]:
         """As in `train`, some of the training takes choose the iteration. The fold's own never do."""
-        spare = self._takes % _HELD_OUT_EVERY == 0
+        spare = self._takes % HELD_OUT_EVERY == 0
         fitting, choosing = (self._segments | self._of(self._training & part) for part in (~spare, spare))
         return fitting, choosing, self._fitter.background()
 

@@ -20,7 +20,7 @@ from lipwire_export.progress import Progress
 from lipwire_export.training.corpus import Corpus, CorpusBuilder, Sense
 from lipwire_export.training.folds import fold_numbers
 from lipwire_export.training.lessons import Lessons, prepare_lessons
-from lipwire_export.training.speech import _random_places
+from lipwire_export.training.speech import random_places
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +59,7 @@ def prepare(
     builder = CorpusBuilder(lessons, background, None, contest.seed, scratch)
     builder.add_takes()
     if lessons.has_sound:
-        builder.add_excerpts(_random_places(background, rng))
+        builder.add_excerpts(random_places(background, rng))
     return Material(
         lessons, builder.corpus(), sense, sorted(words), *split_into_folds(lessons, contest.folds, rng)
     )

@@ -10,7 +10,7 @@ from lipwire_export.speakers.methods import Clustering
 class Options:
     trainer: Trainer = Trainer.HSA
     steps: int | None = None
-    refinement: Refinement = Refinement.NONE
+    refinement: Refinement = Refinement.MMI
     light: bool = False
     lips: bool = True
     lip_features: LipFeatures = LipFeatures.DISCRIMINANT

@@ -58,7 +58,7 @@ class SpeechTrainer:
         builder = CorpusBuilder(lessons, self.background, encoder, options.seed, scratch)
         builder.add_takes()
         if lessons.has_sound:
-            builder.add_excerpts(_random_places(verification.studied, np.random.default_rng(options.seed)))
+            builder.add_excerpts(random_places(verification.studied, np.random.default_rng(options.seed)))
 
         lead = Sense.SOUND if lessons.has_sound else Sense.LIPS
         words = self._train_words(builder.corpus(), lead, checkpoints)
@@ -122,7 +122,7 @@ class SpeechTrainer:
         )
 
 
-def _random_places(background: Background, rng: np.random.Generator) -> Ints:
+def random_places(background: Background, rng: np.random.Generator) -> Ints:
     """(excerpts, 2): ranges of the background's samples."""
     length = _EXCERPT_FRAMES[0] * FRAME_SAMPLES
     firsts, lasts = background.spans[rng.integers(len(background), size=_RANDOM_EXCERPTS)].T

@@ -20,7 +20,7 @@ from lipwire_export.training.corpus import Corpus
 from lipwire_export.training.segmentation import vocabulary_of
 from lipwire_export.training.streams import StreamFitter
 
-_HELD_OUT_EVERY = 5  # takes, to choose the refinement's iteration
+HELD_OUT_EVERY = 5  # takes, to choose the refinement's iteration
 
 
 class WordModels(NamedTuple):
@@ -61,7 +61,7 @@ def train_word_models(
     trained = train_words(jobs, fitter.floor, options, checkpoints, on_done)
     hmms, background = {word: result.hmm for word, result in trained.items()}, fitter.background()
     if refinement is not Refinement.NONE:
-        spare = corpus.takes[corpus.segments[:, 1]] % _HELD_OUT_EVERY == 0
+        spare = corpus.takes[corpus.segments[:, 1]] % HELD_OUT_EVERY == 0
         fitting, held_out = (
             segments | word_segments(corpus, fitter, shapes, part) for part in (~spare, spare)
         )
