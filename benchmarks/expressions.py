@@ -22,8 +22,8 @@ from lipwire.inputs import Use, VideoFrame
 from lipwire.model.file import load_model
 from lipwire.recognition.recognizer import Recognizer
 from lipwire.vision.tracker import MouthTracker
+from lipwire_export import pipeline
 from lipwire_export.progress import Progress
-from lipwire_export.training import pipeline
 from lipwire_export.training.options import Options
 
 WARP = Path(__file__).parents[1] / "scripts" / "warp_faces.py"

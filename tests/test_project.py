@@ -13,8 +13,8 @@ from lipwire.bundled import BUILTIN_MODEL, DEMO_CLIP
 from lipwire.cli.main import build_app
 from lipwire.grammar.spec import read_grammar
 from lipwire.service.config import load_config
+from lipwire_export import pipeline
 from lipwire_export.data.background import BUNDLED_BACKGROUND
-from lipwire_export.training import pipeline
 from support import lipwire
 
 

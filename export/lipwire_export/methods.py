@@ -24,5 +24,5 @@ class Refinement(StrEnum):
 class LipFeatures(StrEnum):
     """What the lip models see."""
 
-    DISCRIMINANT = "discriminant"  # 60 components over a quarter of a second, reduced to 40 by LDA
+    DISCRIMINANT = "discriminant"  # 120 components over a quarter of a second, reduced by LDA
     PAPER = "paper"  # 12 components and their deltas

@@ -11,9 +11,9 @@ from lipwire.devices.media import play, read_audio
 from lipwire.features.lips import LipTrack
 from lipwire.inputs import SAMPLE_RATE, VideoFrame
 from lipwire.recordings.manifest import read_takes
+from lipwire_export import pipeline
 from lipwire_export.methods import Trainer
 from lipwire_export.progress import Progress
-from lipwire_export.training import pipeline
 from lipwire_export.training.options import Options
 from support import data_set
 

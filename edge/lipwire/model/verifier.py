@@ -33,6 +33,12 @@ class Calibration(Struct, frozen=True, eq=False):
     # Scores of the held-out noisy takes at even quantiles, so that `tune` can say what a threshold costs.
     held_out_scores: Floats
 
+    def __post_init__(self) -> None:
+        if not (np.isfinite([self.threshold, self.near_miss]).all() and self.background_h > 0):
+            raise ValueError("a threshold is out of range")
+        if self.false_alarms_seen < 0 or self.held_out_scores.ndim != 1 or not len(self.held_out_scores):
+            raise ValueError("the calibration's record is malformed")
+
     @property
     def miss_percent(self) -> float:
         return 100 * float(np.mean(self.held_out_scores < self.threshold))

@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from lipwire.arrays import Floats, Ints
+from lipwire.features.encoder import ENCODER_DIMENSIONS
+from lipwire.inputs import Use
 from lipwire.recognition.senses import Rescored
 from lipwire.search.network import Network
 from lipwire.search.segment import SegmentScorer
@@ -14,6 +16,8 @@ from lipwire.search.viterbi import Path
 
 BEFORE_FRAMES = 200
 AFTER_FRAMES = 11
+_OUTLINE_CLUES, _SURROUNDINGS_CLUES, _FIT_CLUES = 5, 18, 12
+SETTING_CLUES = 3 * ENCODER_DIMENSIONS
 _EDGE_FRAMES = 3  # left out on each side of the words, whose ends are not exact
 _LEAST_PAUSE_FRAMES = 9
 _SAME_VOICE_SHARE = 4.0
@@ -22,6 +26,12 @@ _SHARE_RANGE = (10 ** (-25 / 10), 2.0)
 _AS_LOUD = np.array([[0.1], [0.4]], np.float32)  # shares of the words' power that talk beside them reaches
 # Where the context is cut: long before, just before, the words' edge, the words, their edge, just after.
 _CUTS_BEFORE = (0, BEFORE_FRAMES - 50, BEFORE_FRAMES - 15, BEFORE_FRAMES - _EDGE_FRAMES, BEFORE_FRAMES)
+
+
+def clue_counts(use: Use) -> tuple[int, int, int]:
+    """How many clues there are at a glance, after an examination, and with the encoder's `setting` too."""
+    glance = _OUTLINE_CLUES + _SURROUNDINGS_CLUES * (2 if use is Use.BOTH else 1)
+    return glance, glance + _FIT_CLUES, glance + _FIT_CLUES + SETTING_CLUES
 
 
 def surroundings(powers: Callable[[int, int], Floats], path: Path, commands: Iterable[Path]) -> list[float]:

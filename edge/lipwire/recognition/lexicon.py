@@ -7,8 +7,10 @@ import numpy as np
 from lipwire.errors import InputError
 from lipwire.grammar.graph import compile_grammar
 from lipwire.grammar.spec import Grammar
-from lipwire.inputs import FRAME_S
+from lipwire.inputs import FRAME_S, Use
 from lipwire.model.schema import Speech
+from lipwire.model.verifier import Verifier
+from lipwire.recognition.evidence import clue_counts
 from lipwire.recognition.senses import Scorers
 from lipwire.search.network import Network
 from lipwire.search.segment import SegmentScorer
@@ -22,6 +24,8 @@ class Lexicon:
         self.graph = compile_grammar(grammar)
         if not self.graph.words or not set(self.graph.words) <= set(speech.vocabulary.words):
             raise InputError("the model's grammar does not match its words. Export the model again.")
+        if not all(_fits(verifier, use, speech) for use, verifier in speech.verifiers.items()):
+            raise InputError("the model's calibration does not match its streams. Train the model again.")
         self.network = Network(
             self.graph.arcs,
             speech.vocabulary,
@@ -49,3 +53,12 @@ class Lexicon:
 
     def words(self, path: Path) -> tuple[str, ...]:
         return tuple(self.speech.vocabulary.words[span.word] for span in path.spans)
+
+
+def _fits(verifier: Verifier, use: Use, speech: Speech) -> bool:
+    """A classifier with no weights is a constant, and fits anything."""
+    glance, designed, with_setting = clue_counts(use)
+    examined = with_setting if speech.second_pass and use is not Use.LIPS else designed
+    classifiers = verifier.worth_a_look, verifier.addressed, verifier.taught, verifier.confidence
+    counts = glance, examined, designed, 3
+    return all(len(one.weights) in (0, count) for one, count in zip(classifiers, counts, strict=True))

@@ -27,14 +27,45 @@ class Projection(Struct, frozen=True, eq=False):
         return projected
 
 
+class Bend(Struct, frozen=True, eq=False):
+    """A hidden layer after a projection, for streams with takes enough to train one (tandem features)."""
+
+    hidden: Projection  # rectified, and set beside its own input
+    output: Projection
+
+    def __post_init__(self) -> None:
+        if len(self.output.matrix) != sum(self.hidden.matrix.shape):
+            raise ValueError("a hidden layer does not match its output")
+
+    @staticmethod
+    def widen(features: Floats, hidden: Projection) -> Floats:
+        return np.concatenate((features, np.maximum(hidden(features), 0)), axis=1)
+
+
+class Featuriser:
+    """From raw vectors to what the Gaussians see."""
+
+    def __init__(self, projection: Projection, bend: Bend | None) -> None:
+        self._project = projection.unpacked()
+        self._bend = (bend.hidden.unpacked(), bend.output.unpacked()) if bend else None
+
+    def __call__(self, raw: Floats) -> Floats:
+        features = self._project(raw)
+        return self._bend[1](Bend.widen(features, self._bend[0])) if self._bend else features
+
+
 class Emissions(Struct, frozen=True, eq=False):
     """A mixture for each state of each word, and a last one for the background: silence and filler."""
 
     projection: Projection
     mixtures: Mixtures
+    bend: Bend | None = None
 
     def __post_init__(self) -> None:
-        if self.mixtures.means.shape[1] != len(self.projection.offset):
+        width = len(self.projection.offset)
+        if self.bend and len(self.bend.hidden.matrix) != width:
+            raise ValueError("a hidden layer does not match its projection")
+        if self.mixtures.means.shape[1] != (len(self.bend.output.offset) if self.bend else width):
             raise ValueError("the Gaussians do not match their projection")
 
     @property
@@ -45,10 +76,10 @@ class Emissions(Struct, frozen=True, eq=False):
 
 class EmissionScorer:
     def __init__(self, emissions: Emissions) -> None:
-        self._project = emissions.projection.unpacked()
+        self._featurise = Featuriser(emissions.projection, emissions.bend)
         self._score = MixtureScorer(emissions.mixtures)
 
     def __call__(self, raw: Floats) -> Floats:
         """(frames, states): log-likelihood ratios of each state to the background."""
-        scores = self._score(self._project(raw))
+        scores = self._score(self._featurise(raw))
         return scores[:, :-1] - scores[:, -1:]

@@ -31,7 +31,8 @@ class SegmentScorer:
         return trellis
 
     def word_scores(self, trellis: Floats) -> Floats:
-        return np.maximum(trellis[-1, self._exits], IMPOSSIBLE)
+        scores: Floats = np.maximum(trellis[-1, self._exits], IMPOSSIBLE)
+        return scores
 
     def align(self, trellis: Floats, word: int) -> Ints:
         """(frames,): the state in each frame of that word's best path."""
@@ -40,4 +41,5 @@ class SegmentScorer:
         for row in reversed(trellis[:-1, entry : exit_ + 1].tolist()):
             steps.append(step)
             step -= step > 1 and row[step - 1] > row[step]
-        return self._states[entry + np.array([step, *reversed(steps)])]
+        states: Ints = self._states[entry + np.array([step, *reversed(steps)])]
+        return states

@@ -27,8 +27,8 @@ def enrol(
     seed: Annotated[int, typer.Option(min=0, max=2**31, help="The same seed gives the same model.")] = 0,
 ) -> None:
     """Add or remove speakers, without training the words again."""
+    from lipwire_export import pipeline
     from lipwire_export.progress import Progress
-    from lipwire_export.training import pipeline
 
     with Progress() as progress:
         options = Options(clustering=clustering, seed=seed)

@@ -48,8 +48,8 @@ def train(
 
     With no DATA, it learns the project's commands from its takes, background and reviewed clips.
     """
+    from lipwire_export import pipeline
     from lipwire_export.progress import Progress
-    from lipwire_export.training import pipeline
     from lipwire_export.workers import workers
 
     next_step = f"lipwire export {shlex.quote(str(output))} -o MODEL.lwm" if output else "lipwire export"
@@ -75,7 +75,7 @@ def export(
     output: Annotated[Path | None, typer.Option("--output", "-o", help="The .lwm file to write.")] = None,
 ) -> None:
     """Write the one file that a board needs."""
-    from lipwire_export.training import pipeline
+    from lipwire_export import pipeline
 
     if run is None:
         project = require_project("RUN and -o MODEL.lwm")

@@ -76,4 +76,5 @@ def roughen(
     if rng.random() < 0.08:
         samples = narrow_band(samples)
     gain = 10 ** (rng.uniform(-45, -15) / 20) / speech_power(samples) ** 0.5
-    return np.clip(samples * np.float32(gain), -1, 1)
+    heard: Floats = np.clip(samples * np.float32(gain), -1, 1)
+    return heard

@@ -8,8 +8,8 @@ from scipy import stats
 from sklearn.linear_model import LogisticRegression
 
 from lipwire.arrays import Bools, Floats
-from lipwire.features.encoder import ENCODER_DIMENSIONS
 from lipwire.model.verifier import Calibration, Logistic, Verifier
+from lipwire.recognition.evidence import SETTING_CLUES
 from lipwire.recognition.judge import Examination, odds_clues
 from lipwire_export.training.trials import Kind, Outcome
 
@@ -26,7 +26,6 @@ _AMBIGUOUS_SHARE = 0.005  # the share that may be lost as too close to call
 _LEAD_RANGE_NATS = (0.5, 2.0)
 _QUANTILES = np.linspace(0.0025, 0.9975, 200)
 _MISSED = -1000.0
-_SETTING_CLUES = 3 * ENCODER_DIMENSIONS
 SETTING_SCALE = 0.05  # a strong prior on the encoder's many clues, against the few that are made by design
 _PARTS = 4
 
@@ -45,8 +44,8 @@ def fit_logistic(clues: Floats, positive: Bools) -> Logistic:
     if positive.all() or not positive.any():
         return always(10.0 if positive.any() else -10.0)
     centre, scale = clues.mean(axis=0), 1 / (clues.std(axis=0) + 1e-3)
-    if clues.shape[1] > _SETTING_CLUES:
-        scale[-_SETTING_CLUES:] *= SETTING_SCALE
+    if clues.shape[1] > SETTING_CLUES:
+        scale[-SETTING_CLUES:] *= SETTING_SCALE
     fitted = LogisticRegression(C=0.3, max_iter=500, tol=1e-3).fit((clues - centre) * scale, positive)
     weights = fitted.coef_[0] * scale
     return Logistic(weights.astype(np.float32), float(fitted.intercept_[0] - centre @ weights))
@@ -126,7 +125,7 @@ def fit_verifier(
 def _fit_taught(clues: Floats, command: Bools, kinds: np.ndarray, fires: Bools) -> Logistic:
     """As strict as it can be for a small share of the commands that would otherwise fire, and no stricter than helps."""
     # The encoder's clues would learn the few takes by heart.
-    designed = clues[:, :-_SETTING_CLUES] if clues.shape[1] > _SETTING_CLUES else clues
+    designed = clues[:, :-SETTING_CLUES] if clues.shape[1] > SETTING_CLUES else clues
     taught = fit_logistic(designed, command)
     log_odds = taught(clues)
     cost = UNTAUGHT_COST if (kinds == Kind.UNTAUGHT).any() else _SPOILT_COST

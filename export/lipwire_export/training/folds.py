@@ -107,7 +107,7 @@ def _commands(
     """Held-out takes that are whole commands, and for what those leave out, commands joined from their words."""
     whole = [(take, scenes[take]) for take in held_out if _accepts(graph, scenes[take].words)]
     covered = {(word, len(scene.words)) for _, scene in whole for word in scene.words}
-    places = defaultdict(list)
+    places = defaultdict[str, list[tuple[int, int]]](list)
     for takes in (held_out, range(len(scenes))):  # a word with no held-out take must make do with a known one
         served = set(places)
         for take in takes:

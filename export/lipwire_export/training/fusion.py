@@ -31,7 +31,8 @@ def fit_fusion(
     filmed = [scene for scene in scenes if scene.film]
     if not filmed:
         return EVEN
-    scorers, swings_db, losses, words = Scorers(speech), [], [], 0
+    scorers, swings_db, words = Scorers(speech), [], 0
+    losses: list[Floats] = []
     while words < _WORDS:
         scene = restage(filmed[len(losses) % len(filmed)], (30, 30), background, rng, noisy=False)
         assert scene.sound is not None

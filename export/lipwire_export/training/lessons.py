@@ -20,7 +20,7 @@ from lipwire_export.training.scenes import Scene
 from lipwire_export.training.segmentation import Utterance, segment
 
 CEPSTRA = CepstrumSettings()
-LIP_COMPONENTS = 60
+LIP_COMPONENTS = 120
 PAPER_LIP_COMPONENTS = 12
 _PAD_FRAMES = 10  # a tightly cut take still needs a silence to be told from
 _ALIGNMENT_SNR_DB = 35  # hides breaths and echoes, so that a word ends where it is heard to end

@@ -1,10 +1,14 @@
 """Matrices that turn spliced frames into features: the papers' deltas, or discriminants learnt from the states."""
 
+import warnings
+
 import numpy as np
 from scipy import linalg, sparse
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.neural_network import MLPClassifier
 
 from lipwire.arrays import Floats, Ints
-from lipwire.scoring.emissions import Projection
+from lipwire.scoring.emissions import Bend, Projection
 
 _BLOCK_FRAMES = 16_384
 
@@ -52,3 +56,17 @@ def discriminants(
     within += (shrinkage * np.median(np.diag(within)) + 1e-8) * np.eye(len(within))
     matrix = (basis @ linalg.eigh(between, within)[1][:, ::-1][:, :dimensions]).astype(np.float16)
     return Projection(matrix, (-(origin + mean) @ matrix).astype(np.float32))
+
+
+def fit_bend(features: Floats, classes: Ints, units: int, dimensions: int, epochs: int, seed: int) -> Bend:
+    """Train a small network to tell the classes apart, keep its hidden layer, and find discriminants in that."""
+    network = MLPClassifier(
+        (units,), alpha=0.02, batch_size=256, learning_rate_init=0.002, max_iter=epochs, random_state=seed
+    )
+    with warnings.catch_warnings(
+        action="ignore", category=ConvergenceWarning
+    ):  # stopping early is the intent
+        network.fit(features, classes)
+    hidden = Projection(network.coefs_[0], network.intercepts_[0])
+    output = discriminants(Bend.widen(features, hidden), np.arange(len(features)), classes, dimensions, 0.05)
+    return Bend(hidden, output)

@@ -118,7 +118,7 @@ def join(parts: Sequence[Scene], rng: np.random.Generator) -> Scene:
         tuple(word for part in parts for word in part.words),
         np.concatenate([part.spans for part in placed]),
         np.max([part.states for part in placed], axis=0),
-        0.05 * np.sum(sounds, axis=0, dtype=np.float32) if len(sounds) == len(parts) else None,
+        0.05 * np.array(sounds, np.float32).sum(axis=0) if len(sounds) == len(parts) else None,
         Film.joined(films) if len(films) == len(parts) else None,
     )
 

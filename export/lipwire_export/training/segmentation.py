@@ -17,7 +17,6 @@ from lipwire.search.vocabulary import Vocabulary
 from lipwire_export.hmm.em import fit_mixture, flat_start, train_em
 from lipwire_export.hmm.model import Segments, WordHmm, to_mixtures
 
-FRAMES_A_STATE = 2.2  # so a word may be said about twice as fast as it was taught
 _STATE_RANGE = (3, 40)
 _ROUNDS = 6
 _ROUND_TAKES_A_WORD = 60  # enough to find the borders; only the last round needs every take
@@ -85,7 +84,7 @@ def _even_spans(utterance: Utterance) -> Ints:
     shortfall = max(_STATE_RANGE[0] * count - (stop - start), 0)
     start = max(min(start - shortfall // 2, len(powers) - (stop - start) - shortfall), 0)
     edges = np.linspace(start, max(stop, start + _STATE_RANGE[0] * count), count + 1).astype(int)
-    return np.c_[edges[:-1], edges[1:]]
+    return np.column_stack((edges[:-1], edges[1:]))
 
 
 def _fit(
@@ -101,10 +100,15 @@ def _fit(
         pauses.append(utterance.features[~spoken])
     hmms = {}
     for word, takes in sorted(pieces.items()):
-        states = int(np.clip(round(np.median([len(take) for take in takes]) / FRAMES_A_STATE), *_STATE_RANGE))
+        states = _state_count(float(np.median([len(take) for take in takes])))
         segments = Segments.of([take for take in takes if len(take) >= states])
         hmms[word] = train_em(flat_start(segments, states, 1, floor, rng), segments, floor, max_steps=2)
     return hmms, fit_mixture(np.concatenate(pauses), _SILENCE_COMPONENTS, floor, rng)
+
+
+def _state_count(frames: float) -> int:
+    """A word may be said about twice as fast as it was taught. Short ones cannot hurry so, and need the detail."""
+    return int(np.clip(round(max(frames / 2.2, min(frames / 1.7, 8))), *_STATE_RANGE))
 
 
 class _Aligner:

@@ -127,7 +127,7 @@ def random_places(background: Background, rng: np.random.Generator) -> Ints:
     length = _EXCERPT_FRAMES[0] * FRAME_SAMPLES
     firsts, lasts = background.spans[rng.integers(len(background), size=_RANDOM_EXCERPTS)].T
     starts = rng.integers(firsts, np.maximum(lasts - length, firsts + 1))
-    return np.c_[starts, np.minimum(starts + length, lasts)]
+    return np.column_stack((starts, np.minimum(starts + length, lasts)))
 
 
 def _head_start(mistakes: list[Outcome], hours: float) -> float:

@@ -10,14 +10,14 @@ from sklearn.decomposition import PCA
 from lipwire.arrays import Bools, Floats, Ints
 from lipwire.features.cepstra import SPLICE_WINDOWS
 from lipwire.features.lips import SPLICE_OFFSETS_S
-from lipwire.scoring.emissions import Emissions, Projection
+from lipwire.scoring.emissions import Bend, Emissions, Featuriser, Projection
 from lipwire.search.vocabulary import Vocabulary
 from lipwire_export.hmm.em import fit_mixture
 from lipwire_export.hmm.model import WordHmm, to_mixtures
 from lipwire_export.methods import LipFeatures
 from lipwire_export.training.corpus import BACKGROUND, Corpus, Sense
 from lipwire_export.training.lessons import CEPSTRA, LIP_COMPONENTS, PAPER_LIP_COMPONENTS
-from lipwire_export.training.projections import delta_matrix, discriminants, without_gain
+from lipwire_export.training.projections import delta_matrix, discriminants, fit_bend, without_gain
 
 
 @dataclass(frozen=True)
@@ -27,15 +27,19 @@ class Recipe:
     variance_floor: float  # the projection gives states unit variance on average
     background_components: int
     most_mixtures: int
+    hidden_inputs: int = 0
+    hidden_units: int = 0
 
 
 RECIPES = {
     Sense.SOUND: Recipe(40, 0.01, 0.4, 128, 6),
     Sense.ENCODER: Recipe(64, 0.1, 0.8, 192, 3),
-    Sense.LIPS: Recipe(40, 0.1, 0.5, 48, 4),
+    Sense.LIPS: Recipe(56, 0.1, 0.5, 48, 4, 100, 384),
 }
 TAKES_A_MIXTURE = 12
-_BACKGROUND_CLASSES = 96
+TAKES_FOR_A_BEND = 300
+EPOCHS = 5
+_FEATURE_FRAMES = 200_000
 _BACKGROUND_FRAMES = 50_000
 _BLOCK_FRAMES = 16_384
 
@@ -59,7 +63,7 @@ class StreamFitter:
     ) -> None:
         self._corpus, self._vocabulary = corpus, vocabulary
         self._raw, self._recipe = corpus.raw[sense], RECIPES[sense]
-        self._rng = np.random.default_rng(seed)
+        self._seed, self._rng = seed, np.random.default_rng(seed)
         self._present: Bools = corpus.filmed if sense is Sense.LIPS else np.ones(len(corpus.states), bool)
         self._kept = self._present & ~np.isin(corpus.takes, list(held_out))
         spare = np.flatnonzero(self._kept & (corpus.states == BACKGROUND))
@@ -67,28 +71,42 @@ class StreamFitter:
         self._word_of_state = np.repeat(np.arange(len(vocabulary.words)), vocabulary.state_counts)
         known = np.flatnonzero(~np.isin(self._word_of_state, list(unknown)))
         rows = np.flatnonzero(self._kept & np.isin(corpus.states, known))
+        self.bend: Bend | None = None
         if sense is Sense.LIPS and lip_features is LipFeatures.PAPER:
             self.projection = self._deltas(rows)
         else:
             basis = without_gain(SPLICE_WINDOWS, CEPSTRA.cepstra) if sense is Sense.SOUND else None
-            self.projection = self._discriminants(rows, basis)
-        self.floor = np.full(len(self.projection.offset), self._recipe.variance_floor)
+            self._learn_features(*self._classes(rows, basis), basis)
+        self.floor = np.full(self.features(rows[:1]).shape[1], self._recipe.variance_floor)
 
-    def _discriminants(self, rows: Ints, basis: Floats | None) -> Projection:
-        """The background joins as clusters, which keeps the directions that tell any two sounds apart."""
+    def _classes(self, rows: Ints, basis: Floats | None) -> tuple[Ints, Ints]:
+        """Rows to learn features from, and the class of each.
+
+        The background joins as clusters, which keeps the directions that tell any two sounds apart.
+        Frequent words are thinned out, since it is the rare ones that get confused.
+        """
+        states = self._corpus.states[rows]
+        sizes = np.bincount(states)
+        chances = np.sqrt(np.median(sizes[sizes > 0]) / sizes[states]) * min(_FEATURE_FRAMES / len(rows), 1)
+        rows = rows[self._rng.random(len(rows)) < chances]
         background = self._background_rows[:: max(len(self._background_rows) // 25_000, 1)]
         frames = self._raw[background].astype(np.float32)
-        seed = int(self._rng.integers(2**31))
-        whitened = PCA(32, whiten=True, svd_solver="covariance_eigh").fit_transform(
-            frames if basis is None else frames @ basis.astype(np.float32)
-        )
-        count = min(_BACKGROUND_CLASSES, len(frames) // 50 + 1)
-        clusters = MiniBatchKMeans(count, max_iter=3, random_state=seed).fit_predict(whitened)
-        classes = np.r_[self._corpus.states[rows] + count, clusters]
+        axes = PCA(min(32, len(frames) - 1), whiten=True, svd_solver="covariance_eigh")
+        whitened = axes.fit_transform(frames if basis is None else frames @ basis.astype(np.float32))
+        count = min(self._recipe.background_components // 2, len(frames) // 50 + 1)
+        clusters = MiniBatchKMeans(count, max_iter=3, random_state=self._seed).fit_predict(whitened)
+        return np.r_[rows, background], np.r_[self._corpus.states[rows] + count, clusters]
+
+    def _learn_features(self, rows: Ints, classes: Ints, basis: Floats | None) -> None:
         recipe = self._recipe
-        return discriminants(
-            self._raw, np.r_[rows, background], classes, recipe.dimensions, recipe.shrinkage, basis
-        )
+        # Decided on all the takes, so that the folds are like the whole.
+        bent = recipe.hidden_units and len(np.unique(self._corpus.takes[self._present])) >= TAKES_FOR_A_BEND
+        width = recipe.hidden_inputs if bent else recipe.dimensions
+        self.projection = discriminants(self._raw, rows, classes, width, recipe.shrinkage, basis)
+        if bent:
+            self.bend = fit_bend(
+                self.features(rows), classes, recipe.hidden_units, recipe.dimensions, EPOCHS, self._seed
+            )
 
     def _deltas(self, rows: Ints) -> Projection:
         matrix = delta_matrix(len(SPLICE_OFFSETS_S), LIP_COMPONENTS, PAPER_LIP_COMPONENTS, 1)
@@ -97,7 +115,7 @@ class StreamFitter:
         return Projection((matrix * scale).astype(np.float16), -features.mean(axis=0) * scale)
 
     def features(self, rows: Ints) -> Floats:
-        project = self.projection.unpacked()
+        project = Featuriser(self.projection, self.bend)
         return np.concatenate(
             [
                 project(self._raw[rows[first : first + _BLOCK_FRAMES]])
@@ -130,4 +148,4 @@ class StreamFitter:
             choices = rows[self._kept[rows]], rows[self._present[rows]], self._background_rows
             frames = self.features(next(choice for choice in choices if len(choice)))
             fitted.append(fit_mixture(frames, int(count), self.floor, self._rng, steps=6))
-        return Emissions(self.projection, to_mixtures([*fitted, self.background()]))
+        return Emissions(self.projection, to_mixtures([*fitted, self.background()]), self.bend)

@@ -135,7 +135,7 @@ def _end_to_end(films: Sequence[Film], duration_s: float, rng: np.random.Generat
     def draws() -> Iterator[Film]:
         reached_s = 0.0
         while reached_s < duration_s:
-            film = films[rng.integers(len(films))]
+            film = films[int(rng.integers(len(films)))]
             yield (placed := replace(film, times_s=film.times_s - film.times_s[0] + reached_s))
             reached_s = placed.times_s[-1] + 2 * FRAME_S
 

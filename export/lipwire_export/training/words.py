@@ -66,7 +66,7 @@ def train_word_models(
             segments | word_segments(corpus, fitter, shapes, part) for part in (~spare, spare)
         )
         hmms = refine(hmms, fitting, held_out, fitter.floor, refinement, background)
-    emissions = Emissions(fitter.projection, to_mixtures([*hmms.values(), background]))
+    emissions = Emissions(fitter.projection, to_mixtures([*hmms.values(), background]), fitter.bend)
     return WordModels(vocabulary_of(hmms), emissions, _realigned(corpus, segments, hmms), trained)
 
 

@@ -10,8 +10,8 @@ from lipwire.model import codec
 from lipwire.model.file import load_model, save_model
 from lipwire.recordings.manifest import read_takes
 from lipwire.speakers.voices import SpeakerNamer
+from lipwire_export import pipeline
 from lipwire_export.progress import Progress
-from lipwire_export.training import pipeline
 from lipwire_export.training.options import Options
 from support import data_set, lipwire
 
