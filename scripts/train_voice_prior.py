@@ -31,12 +31,12 @@ from lipwire_export.speakers.copies import NoiseBank, recolour, reverberate
 from lipwire_export.speakers.prior import BUNDLED_PRIOR, Prior
 
 SPEEDS = (0.86, 0.94, 1.0, 1.1, 1.2, 1.32, 1.44)  # each makes new speakers; the fastest sound like children
-WIDTHS = (CONTEXT_FEATURES, 112, 96, 160, 96)
+WIDTHS = (CONTEXT_FEATURES, 104, 96, 168, 80)
 SPEAKER_SAMPLES = (4 * SAMPLE_RATE, 60 * SAMPLE_RATE)  # least and most
 BATCH, FRAMES = 128, 28
 FRESH, REMEMBERED = 56, 20_000  # making an example costs more than learning from it, so each is used again
 MARGIN, SHARPNESS = 0.15, 20  # of the additive-margin softmax
-PEAK_RATE, WEIGHT_DECAY = 6e-3, 0.05
+PEAK_RATE, WEIGHT_DECAY = 6e-3, 0.08
 BACKGROUND_COMPONENTS = 32
 
 
@@ -91,7 +91,8 @@ def standardised(pooled: Floats) -> tuple[Floats, Floats]:
 def gradients(network: Network, classes: Floats, who: Ints, contexts: Floats) -> list[Floats]:
     """Of the softmax loss: for each layer's weights, the rectified layers' biases, and the classes."""
     layers = network.activations(contexts)
-    pooled = pool(layers[-1].reshape(BATCH, FRAMES, -1))
+    # Means, where `pool` will take squares: that names new speakers better than training on squares does.
+    pooled = np.sqrt(layers[-1].reshape(BATCH, FRAMES, -1).mean(axis=1) + np.float32(0.01))
     normal, spread = standardised(pooled)
     prints = normal @ network.weights[-1]
     errors = unit(prints) @ unit(classes).T
@@ -102,7 +103,7 @@ def gradients(network: Network, classes: Floats, who: Ints, contexts: Floats) ->
     at_prints = through_unit(errors @ unit(classes), prints)
     at_normal = at_prints @ network.weights[-1].T
     at_pooled = (at_normal - at_normal.mean(axis=0) - normal * (at_normal * normal).mean(axis=0)) / spread
-    at_layer = np.repeat(at_pooled / pooled, FRAMES, axis=0)  # up to a constant, which Adam ignores
+    at_layer = np.repeat(at_pooled / pooled, FRAMES, axis=0)  # up to a constant, which the steps ignore
     weights, biases = [normal.T @ at_prints], []
     for index in reversed(range(len(layers) - 1)):
         at_layer *= layers[index + 1] > 0
@@ -111,6 +112,15 @@ def gradients(network: Network, classes: Floats, who: Ints, contexts: Floats) ->
         if index:
             at_layer = at_layer @ network.weights[index].T
     return [*weights, *biases, through_unit(errors.T @ unit(prints), classes)]
+
+
+def orthogonalised(step: Floats) -> Floats:
+    """With every singular value near one, by the Newton-Schulz iteration of Keller Jordan's Muon."""
+    step = step / np.linalg.norm(step)
+    for _ in range(5):
+        gram = step @ step.T
+        step = 3.4445 * step + (2.0315 * gram @ gram - 4.775 * gram) @ step
+    return step
 
 
 def train_network(voices: list[Floats], noises: NoiseBank, steps: int, rng: np.random.Generator) -> Network:
@@ -130,10 +140,12 @@ def train_network(voices: list[Floats], noises: NoiseBank, steps: int, rng: np.r
         slopes = gradients(network, classes, *batch)
         for parameter, slope, mean, square in zip(parameters, slopes, means, squares, strict=True):
             mean += 0.1 * (slope - mean)
-            square += 0.01 * (slope * slope - square)
-            parameter -= rate * (
-                mean / (np.sqrt(square / (1 - 0.99**step)) + 1e-8) + WEIGHT_DECAY * parameter
-            )
+            if parameter.ndim == 2 and parameter is not classes:
+                move = orthogonalised(0.9 * mean + 0.1 * slope) * (max(parameter.shape) ** 0.5 / 4)
+            else:  # Adam
+                square += 0.01 * (slope * slope - square)
+                move = mean / (np.sqrt(square / (1 - 0.99**step)) + 1e-8)
+            parameter -= rate * (move + WEIGHT_DECAY * parameter)
     pooled = pool(network.activations(sample)[-1].reshape(len(voices), FRAMES, -1))
     last = network.weights[-1] / standardised(pooled)[1][:, None]
     return replace(

@@ -16,13 +16,14 @@ T = TypeVar("T", bound=np.generic)
 BANDS = 64
 CEPSTRA = 40
 SLOPES = 16
-CONTEXT_FEATURES = 96
+CONTEXT_FEATURES = 112
 PIECE_SAMPLES = 6 * SAMPLE_RATE
 MAX_PIECES = 8  # more speech than this no longer changes the answer
 _MAX_FRAMES = 240  # scored of one utterance: neighbouring frames say much the same
 _MIN_FRAMES = 10
 _MIN_SWING_DB = 3.0  # steady noise swings by less
 _MAX_SWING_DB = 60.0
+_LAGS = np.array([[-5], [-2], [-1], [0], [1], [2], [5]])
 _KNEE_HZ = 2000  # bands widen more slowly than mels do, since voices differ in the upper formants too
 
 # The network hears each utterance as if from a longer throat, as it is, and from a shorter one. It errs
@@ -96,16 +97,20 @@ class Utterance:
         return cepstra
 
     def contexts(self, limit: int = _MAX_FRAMES // 2) -> Floats:
-        """(frames, CONTEXT_FEATURES) for the network: shape, slope and bend of frames clear of the noise."""
-        cleaned = np.maximum(self.powers - 1.5 * self.powers[self._quiet].mean(axis=0), 0.1 * self.powers)
-        logs = np.log(cleaned + np.float32(1e-5 / BANDS))
+        """(frames, CONTEXT_FEATURES) for the network, of the frames that stand clear of the noise.
+
+        Each has its shape, slope and bend, and which of its bands are clear enough to be believed.
+        """
         clear = np.flatnonzero(self._levels >= min(0.25, max(1e-3, 2 * self._quiet_level)))
-        clear = _thinned(clear, limit)
-        near = {lag: logs.take(clear + lag, axis=0, mode="clip") for lag in (-5, -2, -1, 0, 1, 2, 5)}
-        shape = (near[-1] + near[0] + near[1]) / 3 @ _COSINES[:, :60]
-        slope = (near[2] - near[-2]) @ _COSINES[:, :24]
-        bend = (near[5] + near[-5] - 2 * near[0]) @ _COSINES[:, :12]
-        return np.concatenate((shape, slope, bend), axis=1)
+        near = self.powers.take(_thinned(clear, limit) + _LAGS, axis=0, mode="clip")
+        noise, floor = self.powers[self._quiet].mean(axis=0), np.float32(1e-5 / BANDS)
+        logs = np.log(np.maximum(near - 1.5 * noise, 0.1 * near) + floor)
+        shape = logs[2:5].sum(axis=0) / 3 @ _COSINES[:, :60]
+        slope = (logs[5] - logs[1]) @ _COSINES[:, :24]
+        bend = (logs[6] + logs[0] - 2 * logs[3]) @ _COSINES[:, :12]
+        heard = near[2:5].sum(axis=0) / 3 + floor
+        clarity = 3 * heard / (heard + 4 * (noise + floor)) @ _COSINES[:, :16]
+        return np.concatenate((shape, slope, bend, clarity), axis=1)
 
 
 def _logs(powers: Floats) -> Floats:

@@ -10,7 +10,7 @@ from lipwire.speakers.frames import CONTEXT_FEATURES, Utterance
 
 
 class Network(Struct, frozen=True, eq=False):
-    """Rectified layers on each frame, the root of their mean over time, and one last linear layer."""
+    """Rectified layers on each frame, pooled over time, and one last linear layer."""
 
     centre: Floats  # (CONTEXT_FEATURES,)
     scale: Floats  # (CONTEXT_FEATURES,)
@@ -48,8 +48,11 @@ def voiceprint(embedded: Floats) -> Floats:
 
 
 def pool(activations: Floats) -> Floats:
-    """(..., frames, units) to (..., units). The root gives rare units as much say as common ones."""
-    pooled: Floats = np.sqrt(activations.mean(axis=-2) + np.float32(0.01))
+    """(..., frames, units) to (..., units). The root gives rare units as much say as common ones.
+
+    The square favours how strongly a unit fires over how often, which depends more on the words.
+    """
+    pooled: Floats = (np.square(activations).mean(axis=-2) + np.float32(0.001)) ** 0.25
     return pooled
 
 

@@ -14,7 +14,7 @@ from lipwire.speakers.frames import CEPSTRA, SLOPES, WARPS, Utterance, band_powe
 from lipwire.speakers.network import Network, unit, voiceprint
 
 SWING_KNOTS_DB = (15.0, 25.0, 35.0)  # loud noise, some noise, quiet. What follows has a value at each.
-_MIXTURE_WEIGHTS = (0.06, 0.08, 0.18)  # cosine a nat: noise hurts mixtures more than voiceprints
+_MIXTURE_WEIGHTS = (0.04, 0.05, 0.12)  # cosine a nat: noise hurts mixtures more than voiceprints
 _NOISE_DISCOUNTS_DB = (3.0, 7.0, 15.0)  # the quietest frames hold weak speech too, and in quiet little else
 
 _SENTENCE_FRAMES = 300  # the mixtures are less sure of anything shorter, and count for less

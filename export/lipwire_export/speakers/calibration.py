@@ -11,8 +11,8 @@ from lipwire_export.speakers.copies import NoiseBank
 
 STRANGERS_NAMED = 0.03
 # A few speakers are too few strangers to go by, and too easy ones, so they can only raise a threshold from
-# these, and only part of the way. They let in about 7% of one-word commands with five people enrolled.
-LEAST_THRESHOLDS = (0.55, 0.56, 0.65)
+# these, and only part of the way. They let in about 8% of one-word commands with five people enrolled.
+LEAST_THRESHOLDS = (0.54, 0.54, 0.60)
 _HALF_TRUSTED_STRANGERS = 8
 _TRIALS = 1000
 _TRIALS_A_SPEAKER = 48

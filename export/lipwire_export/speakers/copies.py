@@ -13,6 +13,8 @@ from lipwire_export.data.noises import synthetic_noise
 _BED_SAMPLES = 3 * SAMPLE_RATE
 _STEADY_SWING_DB = 15  # recordings that swing by more are taken for talk
 _REAL_SHARE = 0.55  # of beds, when there are recordings to make them from
+_TILT = np.linspace(0, 1, BANDS, dtype=np.float32)
+_RIPPLES = TO_CEPSTRA[:, 1:7] / TO_CEPSTRA[:, 1:7].std() / 6**0.5
 
 
 class NoiseBank:
@@ -42,9 +44,7 @@ class NoiseBank:
         """Add a bed, recoloured, `snr_db` below the frames within 20 dB of the loudest."""
         bed = self._beds[rng.integers(len(self._beds))]
         bed = bed.take(rng.integers(len(bed)) + np.arange(len(powers)), axis=0, mode="wrap")
-        bed = _level(
-            recolour(bed, 4, rng) * np.geomspace(1, 10 ** rng.normal(0.4, 0.7), BANDS, dtype=np.float32)
-        )
+        bed = _level(recolour(bed, 4, rng) * 10 ** (_TILT * float(rng.normal(0.4, 0.7))))
         levels = powers.sum(axis=1)
         speech_level = levels[levels >= levels.max() / 100].mean()
         mixed: Floats = powers + bed * np.float32(speech_level / 10 ** (snr_db / 10))
@@ -53,10 +53,7 @@ class NoiseBank:
 
 def recolour(powers: Floats, ripple_db: float, rng: np.random.Generator) -> Floats:
     """Filter by a random smooth response."""
-    shapes = TO_CEPSTRA[:, 1:7]
-    response_db = (
-        shapes @ rng.standard_normal(shapes.shape[1], np.float32) * ripple_db / shapes.std() / 6**0.5
-    )
+    response_db = _RIPPLES @ rng.standard_normal(_RIPPLES.shape[1], np.float32) * ripple_db
     filtered: Floats = powers * 10 ** (response_db / 10)
     return filtered
 

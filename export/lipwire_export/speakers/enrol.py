@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 from msgspec.structs import astuple, replace
+from scipy.cluster import hierarchy
 
 from lipwire.arrays import Floats
 from lipwire.scoring.gaussians import Mixtures
@@ -15,14 +16,14 @@ from lipwire_export.hmm.em import train_em
 from lipwire_export.hmm.model import Segments, WordHmm, to_mixtures
 from lipwire_export.hmm.recursions import LANES
 from lipwire_export.speakers.calibration import calibrate
-from lipwire_export.speakers.clustering import MAX_POINTS, find_centres, k_means, squared_distances
+from lipwire_export.speakers.clustering import MAX_POINTS, find_centres, squared_distances
 from lipwire_export.speakers.copies import NoiseBank
 from lipwire_export.speakers.methods import Clustering
 from lipwire_export.speakers.prior import load_prior
 
 _MAX_PIECES = 100  # of one speaker: ten minutes
 _NOISY_COPIES = 100  # of one speaker's pieces in all
-_MAX_PRINTS = 20  # of one speaker, at a byte a number
+_MAX_PRINTS = 24  # of one speaker, at a byte a number
 _MAX_FRAMES = 3 * MAX_POINTS  # for one mixture
 _NOISE_BEDS = 96
 _SPEECH_SWING_DB = 8  # a piece that swings by less is a pause
@@ -131,9 +132,12 @@ def _hearings(
 
 
 def _voiceprints(hearings: Floats) -> Floats:
-    """One for each piece, or for each cluster of pieces where there are many. The pieces come shuffled."""
+    """One for each piece, or each cluster of pieces where there are many. Ward's method keeps words apart."""
     prints = unit(voiceprint(hearings).mean(axis=1))
-    return unit(k_means(prints, prints[:_MAX_PRINTS]))
+    if len(prints) <= _MAX_PRINTS:
+        return prints
+    clusters = hierarchy.fcluster(hierarchy.ward(prints), _MAX_PRINTS, "maxclust")
+    return unit(np.array([prints[clusters == cluster].mean(axis=0) for cluster in np.unique(clusters)]))
 
 
 def _whitening(hearings: Sequence[Floats]) -> tuple[Floats, Floats]:
