@@ -11,7 +11,7 @@ from lipwire.inputs import Use
 from lipwire_export.evaluation.conditions import View
 from lipwire_export.evaluation.room import Exposure, proven_per_h
 from lipwire_export.evaluation.takes import Hearing
-from lipwire_export.evaluation.word_errors import word_errors
+from lipwire_export.word_errors import word_errors
 
 Key = TypeVar("Key", bound=Hashable)
 

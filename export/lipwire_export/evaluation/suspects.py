@@ -8,8 +8,8 @@ import numpy as np
 
 from lipwire.model.verifier import Verifier
 from lipwire_export.evaluation.pairing import paired_words
-from lipwire_export.evaluation.word_errors import word_errors
 from lipwire_export.training.trials import Kind, Outcome
+from lipwire_export.word_errors import word_errors
 
 Words = tuple[str, ...]
 

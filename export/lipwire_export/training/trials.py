@@ -18,8 +18,8 @@ from lipwire_export.data.augment import roughen
 from lipwire_export.data.background import Background
 from lipwire_export.data.clips import Film
 from lipwire_export.data.levels import speech_power
-from lipwire_export.evaluation.word_errors import word_errors
 from lipwire_export.training.scenes import Scene
+from lipwire_export.word_errors import word_errors
 from lipwire_export.workers import run_jobs
 
 _PROGRAMME_LEVEL = 0.05
