@@ -116,8 +116,8 @@ def talking_mic(spoken):
 class PulseAudio:
     """A private sound server, whose sink's monitor is the ALSA device `testmic`."""
 
-    def __init__(self, folder, sound):
-        self._folder, self._sound = folder, sound
+    def __init__(self, folder):
+        self._folder = folder
         self._server, self._players = None, []
         (folder / ".asoundrc").write_text("pcm.testmic { type pulse device mic.monitor }")
 
@@ -131,15 +131,12 @@ class PulseAudio:
             assert self._server.poll() is None
             time.sleep(0.05)
 
-    def talk(self, raw=None):
-        play = [program("paplay"), "--device=mic", "--raw", "--rate=16000", "--channels=1", "--format=s16le"]
-        self._players.append(subprocess.Popen([*play, raw or self._sound], stderr=subprocess.DEVNULL))
-
     def say(self, samples):
         """Start to play these, on top of whatever is playing."""
         raw = self._folder / f"{len(self._players)}.raw"
         np.round(samples * 32767).astype("<i2").tofile(raw)
-        self.talk(raw)
+        play = [program("paplay"), "--device=mic", "--raw", "--rate=16000", "--channels=1", "--format=s16le"]
+        self._players.append(subprocess.Popen([*play, raw], stderr=subprocess.DEVNULL))
 
     def kill(self):
         for process in filter(None, (self._server, *self._players)):
@@ -151,15 +148,13 @@ class PulseAudio:
 
 
 @pytest.fixture
-def pulse(folder, spoken, monkeypatch):
+def pulse(folder, monkeypatch):
     program("arecord")
-    monkeypatch.setenv(
-        "LIPWIRE_PARTS", str(parts.location(parts.Part.FACE_MESH).parent)
-    )  # HOME is about to move
+    parts_folder = parts.location(parts.Part.FACE_MESH).parent
+    monkeypatch.setenv("LIPWIRE_PARTS", str(parts_folder))  # or it would move with HOME
     monkeypatch.setenv("HOME", str(folder))
     monkeypatch.setenv("PULSE_SERVER", f"unix:{folder}/pulse.socket")
-    (folder / "talk.raw").write_bytes(spoken.read_bytes() * 60)
-    server = PulseAudio(folder, folder / "talk.raw")
+    server = PulseAudio(folder)
     yield server
     server.kill()
 

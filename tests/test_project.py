@@ -3,6 +3,8 @@
 import json
 import re
 import shutil
+import socket
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -15,7 +17,7 @@ from lipwire.grammar.spec import read_grammar
 from lipwire.service.config import load_config
 from lipwire_export import pipeline
 from lipwire_export.data.background import BUNDLED_BACKGROUND
-from support import lipwire
+from support import LIPWIRE, lipwire
 
 
 def invoke(*arguments):
@@ -84,6 +86,34 @@ def test_the_daemon_uses_the_board_file_only_when_given_no_model(project, serve,
     shutil.copy(BUILTIN_MODEL, project.model)
     assert serve().expect("health").model == str(project.model.absolute())
     assert serve("model.lwm", "--mic", talking_mic).expect("health").source != "shed"
+
+
+def test_a_project_installs_as_a_service(project, folder):
+    shutil.copy(BUILTIN_MODEL, project.model)
+    project.config.write_text(project.config.read_text().replace("# folder =", "folder ="))
+    assert invoke("service", "install", "--root", folder).stdout
+    installed = load_config(folder / "etc/lipwire/board.toml")
+    assert Path(installed.model).read_bytes() == project.model.read_bytes()
+    assert installed.review.folder in (folder / "etc/tmpfiles.d/lipwire.conf").read_text().split()
+    assert not invoke("service", "install", "model.lwm", "--config", "board.toml", "--root", folder).stdout
+
+
+def test_a_project_on_the_network(project):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        bind = f"tcp://127.0.0.1:{probe.getsockname()[1]}"
+    for arguments in (("new", "laptop"), ("new", "board"), ("allow", "keys/laptop.key")):
+        invoke("keys", *arguments)
+    events = f'bind = "{bind}"\nsecret_key = "keys/board.key_secret"\nclient_keys = "keys/clients"'
+    project.config.write_text(f'name = "shed"\n[events]\n{events}')
+    with subprocess.Popen([*LIPWIRE, "serve", "--mic", "command:sleep 60"]) as daemon:
+        try:
+            keys = "--key", "keys/laptop.key_secret", "--server-key", "keys/board.key"
+            assert (
+                json.loads(lipwire("subscribe", *keys, "--count", 1, timeout=30).stdout)["source"] == "shed"
+            )
+            assert json.loads(lipwire("ctl", "status").stdout)["source"] == "shed"
+        finally:
+            daemon.terminate()
 
 
 @pytest.mark.parametrize(

@@ -77,8 +77,8 @@ def test_from_an_empty_folder_to_a_subscriber(pulse, folder, monkeypatch):
     result_of("train", "--jobs", 1)
     result_of("export")
     assert result_of("inspect")[0]["speakers"] == ["george", "jackson"]
-    result_of("evaluate", "--jobs", 1)
-    assert "george" in Path("evaluation.html").read_text()
+    result_of("evaluate", "--jobs", 1, "-o", "trial.html")
+    assert "george" in Path("trial.html").read_text()
     assert result_of("tune", "--jobs", 1)
 
     with subprocess.Popen([*LIPWIRE, "serve"]) as daemon:

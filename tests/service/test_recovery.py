@@ -47,19 +47,20 @@ def camera(request, folder, pictures):
     source.kill()
 
 
-def test_a_real_microphone_that_is_absent_silent_killed_and_frozen(serve, pulse):
+def test_a_real_microphone_that_is_absent_silent_killed_and_frozen(serve, pulse, spoken):
+    talk = np.tile(np.fromfile(spoken, "<i2") / 32767, 60)
     daemon = serve("--mic", "testmic")
     assert "arecord" in daemon.expect("health", lambda health: health.mic.state == "down").mic.problem
     pulse.start()
     silent = daemon.expect("health", lambda health: health.mic.state == "silent")
     assert daemon.expect("health").mic.restarts == silent.mic.restarts
-    pulse.talk()
+    pulse.say(talk)
     daemon.expect("command")
 
     pulse.kill()
     daemon.expect("health", lambda health: health.mic.state == "down" and not health.ok, within_s=2)
     pulse.start()
-    pulse.talk()
+    pulse.say(talk)
     daemon.expect("command", within_s=3)
 
     pulse.freeze(True)

@@ -23,7 +23,7 @@ def silence(seconds):
 class Room:
     """Both the feed and the terminal. Each cue to speak gets the next answer: a sound, a key, or a gap."""
 
-    has_sound = has_keys = True
+    has_sound, has_keys, interrupted = True, True, False
 
     def __init__(self, *answers, noise=3e-4, offset=0.0):
         self.answers, self.told, self.cues, self.keys = list(answers), [], [], []

@@ -14,7 +14,10 @@ _Folder = Annotated[
 
 
 @_group.command()
-def new(name: str, folder: _Folder = Path("keys")) -> None:
+def new(
+    name: Annotated[str, typer.Argument(help="Whose keys these are, such as board or laptop.")],
+    folder: _Folder = Path("keys"),
+) -> None:
     """Make NAME.key, to hand out, and NAME.key_secret, to keep. A board and each client need their own."""
     from lipwire.service import keys
 
@@ -23,7 +26,9 @@ def new(name: str, folder: _Folder = Path("keys")) -> None:
 
 
 @_group.command()
-def allow(key: Path, folder: _Folder = Path("keys")) -> None:
+def allow(
+    key: Annotated[Path, typer.Argument(help="A client's .key file.")], folder: _Folder = Path("keys")
+) -> None:
     """Admit the client whose public KEY file this is. A running daemon notices within a second."""
     from lipwire.service import keys
 
@@ -32,7 +37,10 @@ def allow(key: Path, folder: _Folder = Path("keys")) -> None:
 
 
 @_group.command()
-def revoke(name: str, folder: _Folder = Path("keys")) -> None:
+def revoke(
+    name: Annotated[str, typer.Argument(help="A client, as `keys list` shows it.")],
+    folder: _Folder = Path("keys"),
+) -> None:
     """Shut a client out. A running daemon drops it within a second."""
     from lipwire.service import keys
 

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import re
-import signal
 import sys
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -61,8 +59,6 @@ def record(
         raise InputError("--lips-only uses no microphone. Leave out --mic.")
     project = require_project()
     config = load_config(project.config, mic="none" if lips_only else mic, camera=camera)
-    for number in (signal.SIGTERM, signal.SIGHUP):  # a dropped SSH session still keeps its last take
-        signal.signal(number, signal.default_int_handler)
     saved: list[Saved] = []
 
     def note(clip: Saved) -> None:
@@ -72,14 +68,13 @@ def record(
         if not sys.stdout.isatty():
             print_json(clip)
 
-    with suppress(KeyboardInterrupt):
-        if background:
-            record_background(project.background(test=test), config, _seconds(background), note)
-        else:
-            name = None if speaker is None else tidy(speaker)
-            count = 2 * takes if phrases is None else phrases
-            order = Order(name, takes, count, expressions, pace, "test" if test else "train")
-            record_takes(project, config, order, note)
+    if background:
+        record_background(project.background(test=test), config, _seconds(background), note)
+    else:
+        name = None if speaker is None else tidy(speaker)
+        count = 2 * takes if phrases is None else phrases
+        order = Order(name, takes, count, expressions, pace, "test" if test else "train")
+        record_takes(project, config, order, note)
     if saved:
         where = Path(saved[0].path).parent if background else project.manifest
         step = "evaluate" if test else "train"

@@ -40,10 +40,10 @@ class Recorder:
     def warm_up(self) -> None:
         """Wait for the devices, and for a second of the room to measure speech against."""
         self._terminal.show("", "getting ready", None, None)
-        while not self._capture.ready:
+        while not (self._capture.ready or self._terminal.interrupted):
             self._capture.turn()
         until_s = self._capture.now_s + 1
-        while self._capture.now_s < until_s:
+        while self._capture.now_s < until_s and not self._terminal.interrupted:
             self._capture.turn()
 
     def background(self, seconds: float, keep: Callable[[Excerpt], None]) -> None:
@@ -93,8 +93,8 @@ class Recorder:
                         queue.appendleft(held.pop()[0])
                         self._terminal.tell(f"took back {queue[0]}", "yellow")
                 else:
-                    self._terminal.tell(f"got {queue.popleft()}", "green")
                     held.append((text, take))
+                    self._terminal.tell(f"got {queue.popleft()}", "green")
                     failures = 0
                     if len(held) > 1:
                         keep(*held.pop(0))

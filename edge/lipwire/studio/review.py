@@ -23,6 +23,7 @@ from lipwire.service.store import Kept
 from lipwire.text import printable, quoted, safe_file_name, suggestion, words_of
 
 _LEAD_S = 0.5  # of a take; the rest of the clip may hold other words
+_MISTAKE_SAMPLES = 63_000  # training samples long background, but studies every clip of under 4 s
 _MENU = "[r]ight, [a]nother command, [n]ot a command, [p]lay again, [d]elete, [s]kip, [q]uit: "
 
 
@@ -57,7 +58,8 @@ class Reviewer:
                 elif answer == "a":
                     filed = self._file_take("another", _ask("What was said? ", at_end=""), spoken)
                 elif answer == "n":
-                    filed = Filed("not_a_command", "", str(save_clip(self._project.not_commands, whole)))
+                    path = save_clip(self._project.not_commands, whole[-_MISTAKE_SAMPLES:])
+                    filed = Filed("not_a_command", "", str(path))
             if filed or answer == "d":
                 _remove(clip)
             if filed:

@@ -2,6 +2,7 @@
 
 import os
 import select
+import signal
 import sys
 import termios
 import tty
@@ -25,11 +26,12 @@ class Terminal:
         self._live = live
         self._cue = ""
         self.has_keys = True
+        self.interrupted = False
 
     def show(self, place: str, cue: str, level_db: float | None, face_in_view: bool | None) -> None:
         cue = printable(cue)
         if self._live.console.is_terminal:
-            face = {None: "", True: ("face ✓  ", "green"), False: ("no face ", "red")}[face_in_view]
+            face = {None: ("", ""), True: ("face ✓  ", "green"), False: ("no face ", "red")}[face_in_view]
             line = Text.assemble((f"{place:>9}  ", "dim"), _meter(level_db), face, (cue, "bold"))
             self._live.update(line, refresh=True)
         elif cue != self._cue:
@@ -41,7 +43,9 @@ class Terminal:
         self._live.console.print(printable(message), style=style)
 
     def key(self) -> str:
-        """The next key that was pressed, if any. Enter is a space."""
+        """The next key that was pressed, if any. Enter is a space, and an interruption is q."""
+        if self.interrupted:
+            return "q"
         if not (self.has_keys and select.select([sys.stdin], [], [], 0)[0]):
             return ""
         pressed = os.read(sys.stdin.fileno(), 1)
@@ -57,7 +61,12 @@ def open_terminal() -> Iterator[Terminal]:
             opened.callback(termios.tcsetattr, sys.stdin, termios.TCSAFLUSH, termios.tcgetattr(sys.stdin))
             tty.setcbreak(sys.stdin)
         live = Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False)
-        yield Terminal(opened.enter_context(live) if console.is_terminal else live)
+        terminal = Terminal(opened.enter_context(live) if console.is_terminal else live)
+        # Ctrl-C, or a dropped SSH session, must not land between a take's file and its row.
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            before = signal.signal(number, lambda *_: setattr(terminal, "interrupted", True))
+            opened.callback(signal.signal, number, before)
+        yield terminal
 
 
 def _meter(level_db: float | None) -> Text:
