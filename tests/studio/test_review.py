@@ -49,7 +49,7 @@ def test_talk_without_the_wake_word_is_not_kept(tmp_path):
     assert keep(tmp_path, heard("a", "no_wake"), heard("b", "low_confidence")) == ["b"]
 
 
-def test_the_daemon_keeps_nothing_until_asked_and_outlives_its_folder(project, serve, talking_mic):
+def test_the_daemon_keeps_nothing_until_asked_and_outlives_a_failed_write(project, serve, talking_mic):
     daemon = serve("--mic", talking_mic)
     daemon.expect("command")
     daemon.stop()
@@ -63,7 +63,9 @@ def test_the_daemon_keeps_nothing_until_asked_and_outlives_its_folder(project, s
     word = read_audio(clip.sound)[round(16_000 * (command.start_s - clip.read_note().start_s)) :]
     assert word[:4000].std() > 10 * word[-1000:].std()
     assert not folder.stat().st_mode & 0o007
+    time.sleep(0.3)
     shutil.rmtree(folder)
+    folder.write_text("in the way")
     daemon.expect("command")
     time.sleep(0.2)
     daemon.stop()

@@ -88,7 +88,10 @@ def project_control() -> Path | None:
     config = _settings(project)
     path = Path(config.control) if config.control else default_path(config.events.bind)
     usual = path == default_path(DEFAULT_ENDPOINT) or SERVICE_SOCKET.parent.exists()
-    return None if usual and not path.exists() else path
+    if usual and not path.exists():
+        return None
+    announce(project.config)
+    return path
 
 
 def _settings(project: Project) -> Config:

@@ -18,6 +18,7 @@ from lipwire.files import make_folder, write_atomically
 from lipwire.recognition.stream import Stream
 
 _LEAD_S = 2.0  # what came before shows that a word was in mid-sentence
+_FOLDER_MODE = 0o770
 _MOST_WAITING = 16
 # Other rejections were heard well enough, and teach nothing. Many are talk that was never meant for us.
 _NEAR_MISSES = ("low_confidence", "ambiguous", "speaker")
@@ -64,7 +65,7 @@ class Store:
     """An observer of the daemon. A thread does the writing, since an SD card can stall for seconds."""
 
     def __init__(self, folder: Path, max_mb: float) -> None:
-        make_folder(folder, 0o770)
+        make_folder(folder, _FOLDER_MODE)
         self._folder, self._max_bytes = folder, max_mb * 1e6
         self._number = 0
         self._waiting: queue.Queue[tuple[bytes, bytes] | None] = queue.Queue(_MOST_WAITING)
@@ -92,6 +93,7 @@ class Store:
                 _log.warning("a clip is not kept for review: %s", error)
 
     def _write(self, sound: bytes, note: bytes) -> None:
+        make_folder(self._folder, _FOLDER_MODE)  # deleting it is a fair way to empty it
         kept = kept_in(self._folder)
         self._number = max([self._number, *kept]) + 1
         if (room := self._max_bytes - len(sound) - len(note)) < 0:
