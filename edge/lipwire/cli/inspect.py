@@ -4,9 +4,13 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 import typer
+
+from lipwire.cli.options import ProjectModel
+from lipwire.cli.project import project_model
+from lipwire.text import printable
 
 if TYPE_CHECKING:
     from lipwire.grammar.spec import Grammar
@@ -16,7 +20,7 @@ app = typer.Typer()
 
 
 @app.command()
-def inspect(model: Annotated[str, typer.Argument(help="A .lwm file, or builtin.")]) -> None:
+def inspect(model: ProjectModel = None) -> None:
     """Show a model's words, grammar, speakers, sizes, training method and calibration."""
     from rich.console import Console
     from rich.table import Table
@@ -26,7 +30,7 @@ def inspect(model: Annotated[str, typer.Argument(help="A .lwm file, or builtin."
     from lipwire.model.summary import summarise
     from lipwire.text import printable
 
-    summary = summarise(load_model(model))
+    summary = summarise(load_model(model or project_model()))
     if not sys.stdout.isatty():
         print_json(summary)
         return

@@ -9,6 +9,9 @@ ModelArgument = Annotated[
     str | None,
     typer.Argument(metavar="[MODEL]", help="A .lwm file, or builtin. By default, the project's or builtin."),
 ]
+ProjectModel = Annotated[
+    str | None, typer.Argument(metavar="[MODEL]", help="A .lwm file, or builtin. In a project, leave it out.")
+]
 ConfigOption = Annotated[Path | None, typer.Option("--config", help="The board's settings, as TOML.")]
 MicOption = Annotated[
     str | None,

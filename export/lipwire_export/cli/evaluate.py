@@ -6,7 +6,10 @@ from typing import Annotated
 
 import typer
 
+from lipwire.cli.options import ProjectModel
+from lipwire.cli.project import project_model
 from lipwire.errors import InputError
+from lipwire.project import Project, announce, recorded
 from lipwire_export.evaluation.conditions import Noise, parse_levels, parse_views
 
 app = typer.Typer()
@@ -18,10 +21,10 @@ _BUDGET_RANGE_PER_H = (0.001, 100)
 
 @app.command()
 def evaluate(
-    model: Annotated[str, typer.Argument(help="A .lwm file, or builtin.")],
+    model: ProjectModel = None,
     data: Annotated[
-        Path, typer.Argument(help="Takes that training has not seen: a CSV's test rows, or a folder.")
-    ],
+        Path | None, typer.Argument(help="Takes that training has not seen: a CSV's test rows, or a folder.")
+    ] = None,
     background: Annotated[list[Path] | None, typer.Option(help=_BACKGROUND_HELP)] = None,
     snr: Annotated[
         list[str] | None,
@@ -50,6 +53,10 @@ def evaluate(
     from lipwire_export.progress import Progress
     from lipwire_export.workers import workers
 
+    if model is None:
+        model, (data, background) = project_model("MODEL and DATA"), _test_recordings(Project(), background)
+    elif data is None:
+        raise InputError("there are no takes to try. Add DATA or, in a project, leave out MODEL.")
     plan = Plan(parse_views(use or []), parse_levels(snr or ["10"]), noise, seed)
     check_page_path(output)
     loaded = load_model(model)
@@ -66,9 +73,9 @@ def evaluate(
 
 @app.command()
 def tune(
-    model: Annotated[str, typer.Argument(help="A .lwm file, or builtin.")],
-    background: Annotated[list[Path], typer.Option(help=_BACKGROUND_HELP)],
-    max_false_alarms_per_hour: Annotated[float, typer.Option(help="The budget. Training's is 0.2.")],
+    model: ProjectModel = None,
+    background: Annotated[list[Path] | None, typer.Option(help=_BACKGROUND_HELP)] = None,
+    max_false_alarms_per_hour: Annotated[float, typer.Option(help="The budget. Training's is 0.2.")] = 0.2,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="The .lwm file to write. By default, MODEL itself.")
     ] = None,
@@ -83,6 +90,14 @@ def tune(
     from lipwire_export.progress import Progress
     from lipwire_export.workers import workers
 
+    if model is None:
+        model = project_model("MODEL and --background DATA")
+        if not background and (background := recorded(Project().background())):
+            announce(*background)
+    if not background:
+        raise InputError(
+            "there is no room to hear. Add --background DATA, or run `lipwire record --background 1h`."
+        )
     lowest, highest = _BUDGET_RANGE_PER_H
     if not lowest <= max_false_alarms_per_hour <= highest:
         raise InputError(f"--max-false-alarms-per-hour: give a number from {lowest} to {highest}.")
@@ -105,3 +120,14 @@ def tune(
         save_model(tuned, output or Path(model).resolve())
     for one in account:
         print_result(one, one.message)
+
+
+def _test_recordings(project: Project, background: list[Path] | None) -> tuple[Path, list[Path]]:
+    """Never the background that training heard, on which false alarms would look too rare."""
+    from lipwire.recordings.manifest import has_takes
+
+    if not has_takes(project.manifest, "test"):
+        raise InputError(f"{project.manifest}: has no takes kept from training. Run `lipwire record --test`.")
+    own = [] if background else recorded(project.background(test=True))
+    announce(project.manifest, *own)
+    return project.manifest, background or own
