@@ -63,5 +63,6 @@ class Verification:
         self, speech: Speech, use: Use, gate: Logistic, part: Background, *, roughened: bool = False
     ) -> list[Outcome]:
         films = [film for scene in self._scenes[:40] if use is Use.BOTH and (film := backwards(scene).film)]
-        model = replace(self._model, speech=replace(speech, verifiers=dict.fromkeys(Use, gate_only(gate))))
+        verifiers = {one: gate_only(gate if one is use else always(-1)) for one in speech.uses}
+        model = replace(self._model, speech=replace(speech, verifiers=verifiers))
         return try_background(model, use, part, self._seed, films, roughened=roughened)
