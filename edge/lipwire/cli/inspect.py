@@ -28,7 +28,6 @@ def inspect(model: ProjectModel = None) -> None:
     from lipwire.cli.output import print_json
     from lipwire.model.file import load_model
     from lipwire.model.summary import summarise
-    from lipwire.text import printable
 
     summary = summarise(load_model(model or project_model()))
     if not sys.stdout.isatty():
