@@ -15,6 +15,7 @@ from lipwire.bundled import BUILTIN_MODEL
 from lipwire.recordings.manifest import read_takes
 
 COMMANDS = {"yes", "no", "up", "down", "left", "right", "on", "off", "stop", "go"}
+FALSE_ALARMS_PER_H = 12  # of unbroken talk: this model is for trying lipwire out, so it had better answer
 
 
 def main() -> None:
@@ -30,6 +31,8 @@ def main() -> None:
             ["lipwire", "train", manifest, *background, "--light", "--no-speakers", "-o", run], check=True
         )
         subprocess.run(["lipwire", "export", run, "-o", BUILTIN_MODEL], check=True)
+        budget = f"--max-false-alarms-per-hour={FALSE_ALARMS_PER_H}"
+        subprocess.run(["lipwire", "tune", BUILTIN_MODEL, *background, budget], check=True)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from lipwire_export.training.trials import Kind, Outcome
 
 @pytest.fixture
 def suspects(eager_model):
-    fit_is_the_clue = Logistic(np.ones(1, np.float32), 0.0)
+    fit_is_the_clue = Logistic(np.ones(1, np.float32), np.full(1, 1e9, np.float32), 0.0)
     verifier = replace(eager_model.speech.verifiers[Use.AUDIO], taught=fit_is_the_clue)
     return lambda outcomes: suspect_takes(outcomes, {one.source: one.said for one in outcomes}, verifier)
 

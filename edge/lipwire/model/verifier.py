@@ -7,18 +7,21 @@ from lipwire.arrays import Floats
 
 
 class Logistic(Struct, frozen=True, eq=False):
-    """Log odds that are linear in the evidence."""
+    """Log odds that are linear in the clues, up to a ceiling for each."""
 
     weights: Floats
+    ceilings: Floats
     bias: float
 
     def __post_init__(self) -> None:
-        if self.weights.ndim != 1 or not np.isfinite(self.bias):
+        if self.weights.ndim != 1 or self.ceilings.shape != self.weights.shape or not np.isfinite(self.bias):
             raise ValueError("a classifier is malformed")
 
     def __call__(self, evidence: Floats) -> Floats:
         """(..., clues) to (...). Clues past the last weight are not used."""
-        log_odds: Floats = evidence[..., : len(self.weights)] @ self.weights + self.bias
+        log_odds: Floats = (
+            np.minimum(evidence[..., : len(self.weights)], self.ceilings) @ self.weights + self.bias
+        )
         return log_odds
 
 

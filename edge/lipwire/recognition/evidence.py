@@ -34,6 +34,12 @@ def clue_counts(use: Use) -> tuple[int, int, int]:
     return glance, glance + _FIT_CLUES, glance + _FIT_CLUES + SETTING_CLUES
 
 
+def fit_clues(use: Use) -> list[int]:
+    """Where the clues stand that say how well the words fit, as against what surrounds them."""
+    glance, examined, _ = clue_counts(use)
+    return [0, 1, *range(glance, examined)]
+
+
 def surroundings(powers: Callable[[int, int], Floats], path: Path, commands: Iterable[Path]) -> list[float]:
     """How far the words stand out from the four seconds before them and the moment after.
 

@@ -7,7 +7,7 @@ import numpy as np
 from lipwire.arrays import Floats
 from lipwire.events import Event, Heard, StreamName
 from lipwire.features import lips
-from lipwire.features.activity import stirring_hops
+from lipwire.features.activity import Activity, Room
 from lipwire.grammar.spec import Grammar
 from lipwire.inputs import FRAME_S, HOP_FRAMES, HOP_SAMPLES, Use
 from lipwire.recognition.evidence import AFTER_FRAMES
@@ -42,6 +42,7 @@ class Interpreter:
         self.closing_frames = (
             (lips.LOOKAHEAD_FRAMES if self._senses.lips else 0) + AFTER_FRAMES + 2 * HOP_FRAMES
         )
+        self._room = Room(self._senses.sound) if self._senses.sound else None
         self._namer = namer
         self._sight = sight
         self._now = 0  # frames, at the end of the last hop
@@ -59,9 +60,9 @@ class Interpreter:
         """Take whole hops."""
         events: list[Event] = []
         for first in range(0, len(samples), _BATCH_SAMPLES):
-            for stirring in self._hear(samples[first : first + _BATCH_SAMPLES]):
+            for activity in self._hear(samples[first : first + _BATCH_SAMPLES]):
                 self._now += HOP_FRAMES
-                if verdict := self._listener.hop(self._now, stirring):
+                if verdict := self._listener.hop(self._now, activity):
                     events += self._conclude(verdict)
                 elif partial := self._listener.new_partial():
                     events.append(self.rules.partial(partial, self._now))
@@ -90,13 +91,13 @@ class Interpreter:
         start, stop = (min(max(round(time_s / FRAME_S), 0), self._now) for time_s in (start_s, end_s))
         return self._senses.sound.samples(start, max(start, stop)).copy()
 
-    def _hear(self, samples: Floats) -> list[bool]:
-        """Take in whole hops, and say for each whether the room stirred."""
+    def _hear(self, samples: Floats) -> list[Activity]:
+        """Take in whole hops, and say for each what the room was doing."""
         first_hop, hops = self._now // HOP_FRAMES, len(samples) // HOP_SAMPLES
-        if not self._senses.sound:
-            return [False] * hops
+        if not (self._senses.sound and self._room):
+            return [Activity.HUSHED] * hops
         self._senses.sound.add(samples)
-        return stirring_hops(self._senses.sound, first_hop, first_hop + hops)
+        return self._room.follow(first_hop, hops)
 
     def _conclude(self, verdict: Verdict) -> list[Heard]:
         if self._sight and verdict.use is not Use.LIPS:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from lipwire.features.activity import Activity
 from lipwire.inputs import FRAME_S, Use
 from lipwire.recognition.evidence import AFTER_FRAMES
 from lipwire.recognition.judge import Judge, Trial, Verdict
@@ -27,12 +28,12 @@ class Listener:
         self._asleep = True
         self._shown: tuple[int, ...] = ()
 
-    def hop(self, now: int, stirring: bool) -> Verdict | None:
+    def hop(self, now: int, activity: Activity) -> Verdict | None:
         """Decode as far as the input up to frame `now` allows."""
         senses, decoder = self.senses, self._spotter.decoder
         senses.now = now
         watching = senses.lips is not None and senses.lips.last_seen_s > now * FRAME_S - _FACE_MEMORY_S
-        if stirring or watching:
+        if activity is Activity.STIRRING or watching:
             self._awake_until = now + self._wakeful_frames
         if now > self._awake_until or now < self.ignoring_until:
             self._asleep = True
@@ -43,7 +44,8 @@ class Listener:
             decoder.restart(max(decoder.frame, stop - _LOOK_BACK_FRAMES, self.ignoring_until))
         if stop <= decoder.frame:
             return None
-        return self._decide(self._spotter.advance(senses.first_pass(decoder.frame, stop)))
+        scores = senses.first_pass(decoder.frame, stop, hushed=activity is Activity.HUSHED)
+        return self._decide(self._spotter.advance(scores))
 
     def finish(self) -> Verdict | None:
         path = None if self._asleep else self._spotter.finish()

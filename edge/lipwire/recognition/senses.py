@@ -63,7 +63,7 @@ class Senses:
             return Use.BOTH if self.heard(start, stop) else Use.LIPS
         return Use.AUDIO if self.heard(start, stop) else None
 
-    def first_pass(self, start: int, stop: int) -> Floats:
+    def first_pass(self, start: int, stop: int, *, hushed: bool) -> Floats:
         """(frames, states), for frames that follow those of the last call or nearly so."""
         sound = None
         if self.sound and self._scorers.sound and self.heard(start, stop):
@@ -72,6 +72,8 @@ class Senses:
                 frames = range(start, self.sound.ready_frames)
                 self._batch = frames, (scores := self._scorers.sound(self.sound.spliced(start, frames.stop)))
             sound = scores[start - frames.start : stop - frames.start]
+            if hushed:  # or a steady hiss that resembles a word's last sound would draw the word out
+                sound = np.minimum(sound, 0)
         return self._fuse([sound], start, stop, range(self.now - SWING_FRAMES, self.now - 1))[0]
 
     def second_pass(self, start: int, stop: int, use: Use) -> Rescored:

@@ -21,12 +21,13 @@ class Spotter:
         """A final node that the grammar could go on from waits out the pause, unless it is `prompt`."""
         self.decoder = Decoder(network)
         self._pause_frames = max(pause_frames, ENDING_FRAMES)
+        self._ceilings = network.score_ceilings
         self._finals = np.array(sorted(finals))
         self._patient = (network.fan_out[self._finals] > 0) & ~np.isin(self._finals, list(prompt))
 
     def advance(self, scores: Floats) -> Path | None:
         """Decode a hop. Returns a complete path that beats the background, once, when nothing can better it."""
-        self.decoder.advance(scores)
+        self.decoder.advance(np.minimum(scores, self._ceilings))
         path = self._ended_path()
         if path:
             self.decoder.forget(before=path.stop)

@@ -55,7 +55,7 @@ class Decoder:
         """Decode (frames, states) more. Each call in the loop covers the whole network."""
         network, slots, nodes, history = self._network, self._slots, self.nodes, self._history
         here, before, after_a_word, states = slots[1:], slots[:-1], nodes[1:], network.states[1:]
-        for emitted in tokens.from_nats(np.minimum(scores, network.score_ceilings) + network.frame_scores):
+        for emitted in tokens.from_nats(scores + network.frame_scores):
             stamp = self.frame & FRAME_MASK
             slots[network.entries] = ((nodes & ~tokens.LINK_MASK) + stamp)[
                 network.sources

@@ -45,6 +45,7 @@ class Corpus:
     takes: Ints  # (frames,): the take that each frame came from
     filmed: Bools  # (frames,)
     segments: Ints  # (words said, 3): the word, its first frame and the frame after its last
+    places: Ints  # (words said,): which word of its take each segment is a copy of
 
 
 class _Example(NamedTuple):
@@ -164,4 +165,5 @@ class CorpusBuilder:
             np.concatenate(
                 [spans + np.array([0, first, first]) for spans, first in zip(segments, firsts, strict=True)]
             ),
+            np.concatenate([np.arange(len(spans)) for spans in segments]),
         )

@@ -27,7 +27,7 @@ from lipwire_export.training.trials import Outcome
 from lipwire_export.training.verification import Verification
 from lipwire_export.training.words import WordModels, train_word_models
 
-_HEAD_START_NATS = (40.0, 160.0)  # between these, whatever gives:
+_HEAD_START_NATS = (60.0, 160.0)  # between these, whatever gives:
 _CANDIDATES_PER_H = 2500
 _WORD_PENALTY_NATS = 8.0
 _ENCODER_SHARE = 0.6

@@ -51,13 +51,13 @@ class Verification:
         if use is Use.LIPS:
             frames = float(np.mean([scene.stop - scene.start for scene in self._scenes])) + LEAD_IN_FRAMES
             hours = sum(one.kind is Kind.BACKGROUND for one in held_out) * frames * FRAME_S / 3600
-            return fit_verifier(always(10), held_out, hours, 1, _LIPS_BUDGET_FACTOR * FALSE_ALARMS_PER_H)
+            return fit_verifier(use, always(10), held_out, hours, 1, _LIPS_BUDGET_FACTOR * FALSE_ALARMS_PER_H)
         gate = fit_gate(held_out, self.candidates(speech, use), self.studied.hours)
         hearings = [self._play(speech, use, gate, self._unheard)]
         if use is Use.AUDIO:
             hearings.append(self._play(speech, use, gate, self._unheard, roughened=True))
         outcomes = held_out + [one for hearing in hearings for one in hearing]
-        return fit_verifier(gate, outcomes, self._unheard.hours, len(hearings), FALSE_ALARMS_PER_H)
+        return fit_verifier(use, gate, outcomes, self._unheard.hours, len(hearings), FALSE_ALARMS_PER_H)
 
     def _play(
         self, speech: Speech, use: Use, gate: Logistic, part: Background, *, roughened: bool = False

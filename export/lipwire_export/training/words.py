@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from lipwire.arrays import Bools
+from lipwire.arrays import Bools, Floats
 from lipwire.scoring.emissions import Emissions
 from lipwire.scoring.gaussians import MixtureScorer
 from lipwire.search.segment import SegmentScorer
@@ -67,17 +68,39 @@ def train_word_models(
         )
         hmms = refine(hmms, fitting, held_out, fitter.floor, refinement, background)
     emissions = Emissions(fitter.projection, to_mixtures([*hmms.values(), background]), fitter.bend)
-    return WordModels(vocabulary_of(hmms), emissions, _realigned(corpus, segments, hmms), trained)
+    return WordModels(vocabulary_of(hmms), emissions, _realigned(corpus, segments, hmms, background), trained)
 
 
-def _realigned(corpus: Corpus, segments: Mapping[str, Segments], hmms: Mapping[str, WordHmm]) -> Corpus:
-    """Annealing moves states about, so the first alignment no longer fits."""
+def _realigned(
+    corpus: Corpus, segments: Mapping[str, Segments], hmms: Mapping[str, WordHmm], background: WordHmm
+) -> Corpus:
+    """Annealing moves states about, so the first alignment no longer fits.
+
+    All the copies of a word follow the one that is clearest, since noise blurs the others' borders.
+    """
     states, first_state = corpus.states.copy(), 0
     words, starts, stops = corpus.segments.T
     for index, (word, hmm) in enumerate(hmms.items()):
-        score, chain = MixtureScorer(to_mixtures([hmm])), SegmentScorer(vocabulary_of({word: hmm}))
-        own = (words == index) & (stops - starts >= hmm.states)
-        for start, frames in zip(starts[own], segments[word], strict=True):
-            states[start : start + len(frames)] = first_state + chain.align(chain.trellis(score(frames)), 0)
+        score, chain = (
+            MixtureScorer(to_mixtures([hmm, background])),
+            SegmentScorer(vocabulary_of({word: hmm})),
+        )
+        own = words == index
+        originals = list(zip(corpus.takes[starts[own]].tolist(), corpus.places[own].tolist(), strict=True))
+        clearest: dict[tuple[int, int], tuple[float, Floats]] = {}
+        for original, frames in zip(
+            compress(originals, (stops - starts)[own] >= hmm.states), segments[word], strict=True
+        ):
+            scores = score(frames)
+            trellis = chain.trellis(scores[:, :-1] - scores[:, -1:])
+            clarity = float(chain.word_scores(trellis)[0]) / len(frames)
+            if original not in clearest or clarity > clearest[original][0]:
+                clearest[original] = clarity, trellis
+        paths = {original: chain.align(trellis, 0) for original, (_, trellis) in clearest.items()}
+        for original, start, stop in zip(originals, starts[own], stops[own], strict=True):
+            path = paths.get(original, np.arange(hmm.states))
+            states[start:stop] = (
+                first_state + path[((np.arange(stop - start) + 0.5) * len(path) / (stop - start)).astype(int)]
+            )
         first_state += hmm.states
     return replace(corpus, states=states)
