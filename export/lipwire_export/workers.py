@@ -1,5 +1,6 @@
 """Where jobs run: in processes on this machine, or on a dask.distributed cluster."""
 
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -25,6 +26,8 @@ def workers(cluster: str | None = None, jobs: int | None = None) -> Iterator[Non
     """
     with ExitStack() as stack:
         stack.enter_context(threadpool_limits(1))
+        # loky replaces a worker whose memory has grown between two jobs. Nothing is lost.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs")
         stack.enter_context(parallel_config("loky", n_jobs=jobs or -1, inner_max_num_threads=1))
         client = stack.enter_context(_connect(cluster)) if cluster else None
         stack.callback(_cluster.reset, _cluster.set(client))
@@ -67,7 +70,9 @@ def _connect(address: str) -> Iterator[Any]:
     try:
         import distributed
     except ImportError as error:
-        raise InputError("--cluster needs dask. Run: pip install 'lipwire[cluster]'") from error
+        raise InputError(
+            "--cluster needs dask. In a lipwire checkout, run: pip install '.[cluster]'"
+        ) from error
     dask: Any = distributed  # it is only partly annotated
     try:
         client = dask.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
