@@ -2,7 +2,7 @@
 
     python scripts/make_builtin.py DATA
 
-DATA holds the folders speech_commands, read_speech and noise, each with its manifest. Only train rows are used.
+DATA holds the folders speech_commands, read_speech and noise, with their manifests. Only train rows count.
 """
 
 import csv

@@ -31,9 +31,7 @@ def parse_model(content: bytes, name: str = "the model") -> Model:
         raise InputError(f"{name}: {problem}. {_CURE}")
     _, version, digest = _HEADER.unpack_from(content)
     if version > FORMAT_VERSION:
-        raise InputError(
-            f"{name}: has model format {version}, and this lipwire reads up to {FORMAT_VERSION}. Upgrade lipwire."
-        )
+        raise InputError(f"{name}: has model format {version}, newer than {FORMAT_VERSION}. Upgrade lipwire.")
     body = memoryview(content)[_HEADER.size :]
     if version != FORMAT_VERSION or hashlib.sha256(body).digest() != digest:
         raise InputError(f"{name}: is damaged or cut short (wrong checksum). Copy or export it again.")

@@ -123,6 +123,6 @@ def _worst_third(scores: Floats) -> float:
 
 
 def setting(path: Path, encoded: Floats, start: int) -> Floats:
-    """The encoder's mean before, during and after the words, which hears whether they are part of a sentence."""
+    """The encoder's mean before, during and after the words, which tells if they are in a sentence."""
     first, last = max(path.start - start, 1), min(path.stop - start, len(encoded) - 1)
     return np.concatenate([part.mean(axis=0) for part in np.split(encoded, [first, max(last, first + 1)])])

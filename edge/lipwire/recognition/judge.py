@@ -50,7 +50,7 @@ class Verdict(NamedTuple):
 
 
 def odds_clues(addressed: Floats, taught: Floats, lead: Floats | float) -> Floats:
-    """(..., 3): what `Verifier.confidence` is computed from. Past a point, more of one makes up for nothing."""
+    """(..., 3): what `Verifier.confidence` is computed from. Past a point, more of one is no help."""
     return np.stack(
         (np.minimum(addressed, 8), np.minimum(taught, 8), np.log1p(np.clip(lead, 0, 100))), axis=-1
     )

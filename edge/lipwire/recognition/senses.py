@@ -1,4 +1,4 @@
-"""What one stream has lately heard and seen, as state scores weighted by how far each sense can be trusted."""
+"""What a stream has lately heard and seen, as state scores weighted by how far each sense is trusted."""
 
 from typing import NamedTuple
 
@@ -32,7 +32,7 @@ class Scorers:
 
 
 class Rescored(NamedTuple):
-    """Scores of (frames, states) after and before the second pass, and the encoder's (frames, 384) if it ran."""
+    """(frames, states) after and before the second pass, and the encoder's (frames, 384) if it ran."""
 
     scores: Floats
     first_pass: Floats

@@ -1,4 +1,4 @@
-"""Viterbi with both ends fixed: how well each word would explain one stretch of frames, and by which states."""
+"""Viterbi with both ends fixed: how well each word explains a stretch of frames, and by which states."""
 
 from collections.abc import Collection
 

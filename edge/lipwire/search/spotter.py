@@ -26,7 +26,7 @@ class Spotter:
         self._patient = (network.fan_out[self._finals] > 0) & ~np.isin(self._finals, list(prompt))
 
     def advance(self, scores: Floats) -> Path | None:
-        """Decode a hop. Returns a complete path that beats the background, once, when nothing can better it."""
+        """Decode a hop. Returns a complete path that beats the background, once, when it is over."""
         self.decoder.advance(np.minimum(scores, self._ceilings))
         path = self._ended_path()
         if path:

@@ -1,4 +1,4 @@
-"""Fitting the verifier's classifiers and thresholds to what became of held-out takes and of the background."""
+"""Fitting a verifier to what became of held-out takes and of the background."""
 
 from collections.abc import Sequence
 
@@ -15,20 +15,20 @@ from lipwire.recognition.judge import Examination, odds_clues
 from lipwire_export.training.trials import Kind, Outcome
 
 FALSE_ALARMS_PER_H = 0.2
-LOOKS_PER_H = 700  # candidates in continuous talk that the second pass may be shown
+_LOOKS_PER_H = 700  # candidates in continuous talk that the second pass may be shown
 _GATE_MISS_SHARE = 0.002
 _FAIR_MISS_SHARE, _MOST_MISS_SHARE = 0.1, 0.45  # of the noisy takes that were recognised
 _MILD_DOUBLINGS, _MOST_DOUBLINGS = 3, 10
 _NEAR_MISSES_PER_H = 30
 _TAIL_EVENTS = 40
 _CHANCES_PER_H = 3600  # about one stretch of sound a second could be taken for a command
-UNTAUGHT_COST = 0.025  # the share of noisy commands that may be lost to keep untaught words out,
+_UNTAUGHT_COST = 0.025  # the share of noisy commands that may be lost to keep untaught words out,
 _SPOILT_COST = 0.008  # or, with too few words to spare one, to keep spoilt takes out
 _AMBIGUOUS_SHARE = 0.015  # the share that may be lost as too close to call
 _LEAD_RANGE_NATS = (0.5, 8.0)
 _QUANTILES = np.linspace(0.0025, 0.9975, 200)
 _MISSED = -1000.0
-SETTING_SCALE = 0.05  # a strong prior on the encoder's many clues, against the few that are made by design
+_SETTING_SCALE = 0.05  # a strong prior on the encoder's many clues, against the few that are made by design
 _USUAL_LOG_ODDS = 5.0
 _FAIR_FIT_QUANTILE = 0.35
 _PARTS = 4
@@ -51,7 +51,7 @@ def fit_logistic(clues: Floats, positive: Bools, ceilings: Floats | None = None)
     clues = np.minimum(clues, ceilings)
     centre, scale = clues.mean(axis=0), 1 / (clues.std(axis=0) + 1e-3)
     if clues.shape[1] > SETTING_CLUES:
-        scale[-SETTING_CLUES:] *= SETTING_SCALE
+        scale[-SETTING_CLUES:] *= _SETTING_SCALE
     fitted = LogisticRegression(C=0.3, max_iter=500, tol=1e-3).fit((clues - centre) * scale, positive)
     weights = fitted.coef_[0] * scale
     return Logistic(weights.astype(np.float32), ceilings, float(fitted.intercept_[0] - centre @ weights))
@@ -65,11 +65,13 @@ def fit_gate(held_out: Sequence[Outcome], background: Sequence[Outcome], hours: 
     """Lets through nearly every command, as far as the CPU budget allows."""
     commands = [one.trial.glance for one in held_out if one.trial and one.nearly_right]
     others = [one.trial.glance for one in background if one.trial]
-    if not commands or len(others) < LOOKS_PER_H * hours / 4:
+    if not commands or len(others) < _LOOKS_PER_H * hours / 4:
         return always(10.0)
     gate = fit_logistic(np.array(commands + others), np.arange(len(commands + others)) < len(commands))
     ranked = np.sort(gate(np.array(others)))[::-1]
-    affordable, free = (ranked[min(int(LOOKS_PER_H * hours * share), len(ranked) - 1)] for share in (1, 0.25))
+    affordable, free = (
+        ranked[min(int(_LOOKS_PER_H * hours * share), len(ranked) - 1)] for share in (1, 0.25)
+    )
     threshold = np.clip(np.quantile(gate(np.array(commands)), _GATE_MISS_SHARE) - 1, affordable, free)
     return replace(gate, bias=gate.bias - float(threshold))
 
@@ -78,7 +80,7 @@ def tail_threshold(scores: Floats, hours: float, per_h: float) -> float:
     """The score that background passes `per_h` times an hour, extrapolated from its highest scores.
 
     A score is a sum of many clues, so its tail is taken as normal: a line through the top scores against
-    their normal quantiles. The median slope is used, so that one true command in the background cannot tilt it.
+    their normal quantiles. Its slope is a median, which one true command in the background cannot tilt.
     """
     ranked = np.sort(scores)[::-1]
     if _TAIL_EVENTS <= per_h * hours < len(ranked):
@@ -159,12 +161,12 @@ def _bearable_budget(background: Floats, commands: Floats, hours: float, per_h: 
 
 
 def _fit_taught(clues: Floats, command: Bools, kinds: np.ndarray, fires: Bools) -> Logistic:
-    """As strict as it can be for a small share of the commands that would otherwise fire, and no stricter than helps."""
+    """As strict as helps, at the price of a small share of the commands that would otherwise fire."""
     # The encoder's clues would learn the few takes by heart.
     designed = clues[:, :-SETTING_CLUES] if clues.shape[1] > SETTING_CLUES else clues
     taught = fit_logistic(designed, command)
     log_odds = taught(clues)
-    cost = UNTAUGHT_COST if (kinds == Kind.UNTAUGHT).any() else _SPOILT_COST
+    cost = _UNTAUGHT_COST if (kinds == Kind.UNTAUGHT).any() else _SPOILT_COST
     threshold = min(np.quantile(log_odds[command & fires], cost), log_odds[~command].max(initial=0))
     return replace(taught, bias=taught.bias - float(threshold))
 
@@ -176,7 +178,7 @@ def _examination(outcome: Outcome, gate: Logistic) -> Examination | None:
 def _fit_and_cross_validate(
     clues: Floats, positive: Bools, used: Bools, parts: Ints, ceilings: Floats
 ) -> tuple[Logistic, Floats]:
-    """The mean of the classifiers fitted without each part, and every row's score by the one that did not see it."""
+    """The mean of classifiers fitted without each part, and each row's score by the one that missed it."""
     scores, fits = np.zeros(len(clues)), []
     for part in range(_PARTS):
         fitting = used & (parts != part)

@@ -24,10 +24,10 @@ from lipwire_export.training.scenes import Scene, backwards, restage
 from lipwire_export.workers import run_jobs
 
 BACKGROUND = -1  # in place of a state, or of a take
-WANTED_FRAMES = 50_000  # of words, over all copies
+_WANTED_FRAMES = 50_000  # of words, over all copies
 COPIES = (3, 24)
 _MOST_FRAMES = 400_000  # past this there are takes enough for one copy of each
-BACKWARDS_SHARE = 0.12
+_BACKWARDS_SHARE = 0.12
 _EXAMPLES_A_JOB = 250
 _INNER = slice(LOOKAHEAD_FRAMES, -LOOKAHEAD_FRAMES)  # the frames at each end saw the silence outside
 
@@ -71,7 +71,7 @@ class _Studio:
         def restagings() -> Iterator[tuple[int, Scene]]:
             for take, scene in enumerate(scenes, first):
                 # Backwards takes join the background, so that the voice or face alone does not make a word.
-                for source in [scene] * copies + [backwards(scene)] * rng.binomial(copies, BACKWARDS_SHARE):
+                for source in [scene] * copies + [backwards(scene)] * rng.binomial(copies, _BACKWARDS_SHARE):
                     # The second pass's own window, as the encoder's output depends on all that it is shown.
                     before = LEAD_IN_FRAMES + int(rng.integers(-4, 5))
                     after = LEAD_OUT_FRAMES + LOOKAHEAD_FRAMES + int(rng.integers(-2, 3))
@@ -128,7 +128,7 @@ class CorpusBuilder:
         scenes = self._lessons.scenes
         spoken_frames = sum(scene.stop - scene.start for scene in scenes)
         copies = max(
-            min(int(np.clip(WANTED_FRAMES // spoken_frames, *COPIES)), _MOST_FRAMES // spoken_frames), 1
+            min(int(np.clip(_WANTED_FRAMES // spoken_frames, *COPIES)), _MOST_FRAMES // spoken_frames), 1
         )
         step = max(_EXAMPLES_A_JOB // copies, 1)
         firsts = range(0, len(scenes), step)

@@ -30,7 +30,7 @@ from lipwire_export.training.trials import Kind, Outcome, as_exported, try_scene
 from lipwire_export.workers import run_jobs
 
 FOLDS = 4
-TRIAL_FRAMES = 12_000  # of words, in each fold
+_TRIAL_FRAMES = 12_000  # of words, in each fold
 _TRIALS_A_FOLD = (150, 450)
 _MOST_TRIALS_A_TAKE = 40
 _UNKNOWN_SHARE = 0.25  # of a fold's takes, that have a word which it does not know
@@ -77,7 +77,7 @@ def with_emissions(speech: Speech, emissions: dict[Sense, Emissions]) -> Speech:
 
 
 def fold_numbers(lessons: Lessons, folds: int, rng: np.random.Generator) -> list[int]:
-    """For each take. With many speakers each stays in one fold; with few, each text is spread over them all."""
+    """For each take. With many speakers each stays in one fold; with few, each text is spread over all."""
     speakers = sorted({take.speaker for take in lessons.takes})
     if len(speakers) >= 2 * folds:
         places = dict(zip(speakers, rng.permutation(len(speakers)).tolist(), strict=True))
@@ -104,7 +104,7 @@ def _folds(model: Model, lessons: Lessons, seed: int) -> Iterator[_Fold]:
 def _commands(
     graph: WordGraph, scenes: Sequence[Scene], held_out: Sequence[int], rng: np.random.Generator
 ) -> list[tuple[int, Scene]]:
-    """Held-out takes that are whole commands, and for what those leave out, commands joined from their words."""
+    """Held-out takes that are whole commands, and for the rest of the grammar, their words joined up."""
     whole = [(take, scenes[take]) for take in held_out if _accepts(graph, scenes[take].words)]
     covered = {(word, len(scene.words)) for _, scene in whole for word in scene.words}
     places = defaultdict[str, list[tuple[int, int]]](list)
@@ -163,7 +163,7 @@ def _validate(
 
     mean_frames = np.mean([scene.stop - scene.start for _, scene in fold.commands])
     count = min(
-        int(np.clip(TRIAL_FRAMES / mean_frames, *_TRIALS_A_FOLD)), _MOST_TRIALS_A_TAKE * len(fold.commands)
+        int(np.clip(_TRIAL_FRAMES / mean_frames, *_TRIALS_A_FOLD)), _MOST_TRIALS_A_TAKE * len(fold.commands)
     )
     outcomes: dict[Use, list[Outcome]] = {use: [] for use in speech.uses}
     for turn in range(count):

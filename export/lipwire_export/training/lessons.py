@@ -42,7 +42,7 @@ class Lessons:
 def prepare_lessons(
     clips: Sequence[Clip], words: set[str], rng: np.random.Generator, warn: Callable[[str], None]
 ) -> Lessons:
-    """`words` must all be taught. Other words of the clips are learnt too, so as not to be mistaken for them."""
+    """`words` must all be taught. The clips' other words are learnt too, as rivals."""
     heard = {word for clip in clips if clip.sound is not None for word in clip.words}
     seen = {word for clip in clips if clip.film for word in clip.words}
     by_sound = words <= heard or not words <= seen
@@ -73,7 +73,7 @@ def prepare_lessons(
 def require_words(wanted: set[str], taught: set[str]) -> None:
     if missing := sorted(wanted - taught):
         raise InputError(
-            f"there is no usable recording of: {', '.join(missing)}. Record each, or take it out of the commands."
+            f"there is no usable recording of: {', '.join(missing)}. Record each, or edit the commands."
         )
 
 

@@ -1,4 +1,4 @@
-"""Matrices that turn spliced frames into features: the papers' deltas, or discriminants learnt from the states."""
+"""From spliced frames to features: the papers' deltas, or discriminants learnt from the states."""
 
 import warnings
 
@@ -14,7 +14,7 @@ _BLOCK_FRAMES = 16_384
 
 
 def delta_matrix(steps: int, width: int, kept: int, orders: int) -> Floats:
-    """(steps·width, (orders + 1)·kept): the first `kept` numbers at the middle step, and their derivatives."""
+    """(steps·width, (orders + 1)·kept): the middle step's first `kept` numbers, and their derivatives."""
     offsets = np.arange(steps) - (steps - 1) / 2
     nearness = np.exp(-((offsets / (steps / 5)) ** 2))
     taps = np.linalg.pinv(np.vander(offsets, 3, increasing=True) * nearness[:, None]) * nearness
@@ -22,7 +22,7 @@ def delta_matrix(steps: int, width: int, kept: int, orders: int) -> Floats:
 
 
 def without_gain(steps: int, width: int) -> Floats:
-    """A basis for spliced cepstra that is blind to a shift of every cepstrum 0, which is all that gain does."""
+    """A basis for spliced cepstra that is blind to gain, which only shifts every cepstrum 0."""
     basis: Floats = linalg.null_space(np.tile(np.eye(1, width), steps))
     return basis
 
@@ -59,7 +59,7 @@ def discriminants(
 
 
 def fit_bend(features: Floats, classes: Ints, units: int, dimensions: int, epochs: int, seed: int) -> Bend:
-    """Train a small network to tell the classes apart, keep its hidden layer, and find discriminants in that."""
+    """Train a small network to tell the classes apart, and find discriminants in its hidden layer."""
     network = MLPClassifier(
         (units,), alpha=0.02, batch_size=256, learning_rate_init=0.002, max_iter=epochs, random_state=seed
     )

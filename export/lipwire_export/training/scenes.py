@@ -1,4 +1,4 @@
-"""Aligned takes, and the ways to restage them: moved, hurried, joined, spoilt, filmed again and made noisy."""
+"""Aligned takes, and the ways to restage them: hurried, joined, spoilt, filmed again and made noisy."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -155,7 +155,7 @@ def backwards(scene: Scene) -> Scene:
 
 
 def spoilt(scene: Scene, background: Background, rng: np.random.Generator) -> Scene:
-    """The take with one of its words, or half of one, replaced by other speech: a word that was never taught."""
+    """The take with one of its words, or half of one, replaced by other speech: an untaught word."""
     if scene.sound is None or scene.film or rng.random() < 0.15:
         return backwards(scene)
     sound = scene.sound.astype(np.float32)

@@ -107,7 +107,7 @@ def _fit(
 
 
 def _state_count(frames: float) -> int:
-    """A word may be said about twice as fast as it was taught. Short ones cannot hurry so, and need the detail."""
+    """A word may be said twice as fast as it was taught. Short ones cannot hurry so, and need the detail."""
     return int(np.clip(round(max(frames / 2.2, min(frames / 1.7, 8))), *_STATE_RANGE))
 
 

@@ -36,9 +36,9 @@ RECIPES = {
     Sense.ENCODER: Recipe(64, 0.1, 0.8, 192, 3),
     Sense.LIPS: Recipe(56, 0.1, 0.5, 48, 4, 100, 384),
 }
-TAKES_A_MIXTURE = 12
-TAKES_FOR_A_BEND = 300
-EPOCHS = 5
+_TAKES_A_MIXTURE = 12
+_TAKES_FOR_A_BEND = 300
+_EPOCHS = 5
 _FEATURE_FRAMES = 200_000
 _BACKGROUND_FRAMES = 50_000
 _BLOCK_FRAMES = 16_384
@@ -47,7 +47,7 @@ _BLOCK_FRAMES = 16_384
 class StreamFitter:
     """One sense of a corpus, without the takes that are `held_out`.
 
-    The words at the indices `unknown` play no part in the projection, as is so for words that are never taught.
+    The words at the indices `unknown` play no part in the projection, like words that are never taught.
     """
 
     def __init__(
@@ -100,12 +100,12 @@ class StreamFitter:
     def _learn_features(self, rows: Ints, classes: Ints, basis: Floats | None) -> None:
         recipe = self._recipe
         # Decided on all the takes, so that the folds are like the whole.
-        bent = recipe.hidden_units and len(np.unique(self._corpus.takes[self._present])) >= TAKES_FOR_A_BEND
+        bent = recipe.hidden_units and len(np.unique(self._corpus.takes[self._present])) >= _TAKES_FOR_A_BEND
         width = recipe.hidden_inputs if bent else recipe.dimensions
         self.projection = discriminants(self._raw, rows, classes, width, recipe.shrinkage, basis)
         if bent:
             self.bend = fit_bend(
-                self.features(rows), classes, recipe.hidden_units, recipe.dimensions, EPOCHS, self._seed
+                self.features(rows), classes, recipe.hidden_units, recipe.dimensions, _EPOCHS, self._seed
             )
 
     def _deltas(self, rows: Ints) -> Projection:
@@ -128,7 +128,7 @@ class StreamFitter:
         words, starts, _ = self._corpus.segments.T
         pairs = np.unique(np.c_[words, self._corpus.takes[starts]][self._kept[starts]], axis=0)
         takes = np.bincount(pairs[:, 0], minlength=len(self._vocabulary.words))
-        return np.clip(takes // TAKES_A_MIXTURE, 1, self._recipe.most_mixtures)
+        return np.clip(takes // _TAKES_A_MIXTURE, 1, self._recipe.most_mixtures)
 
     def background(self) -> WordHmm:
         frames = self.features(self._background_rows)

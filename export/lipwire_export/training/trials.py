@@ -1,4 +1,4 @@
-"""Running the board's own `Stream` over staged takes and background, and keeping the evidence that it finds."""
+"""Running the board's own `Stream` over staged takes and background, and keeping its evidence."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace

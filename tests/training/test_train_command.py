@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+import soundfile
+
+from lipwire import Recognizer, load_model
+from lipwire.bundled import DEMO_CLIP
+from lipwire.devices.media import read_audio
+from lipwire.inputs import SAMPLE_RATE
+from lipwire_export.data.background import BUNDLED_BACKGROUND
+from lipwire_export.training.calibration import tail_threshold
+from support import lipwire
+
+DEMO = read_audio(DEMO_CLIP)
+WORDS = [event for event in Recognizer(load_model("builtin")).stream().feed(DEMO) if event.type == "command"][
+    :2
+]
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """Two words, each in three untrimmed takes."""
+    for word, name in zip(WORDS, ("네", "ouvré"), strict=True):
+        (tmp_path / "takes" / name).mkdir(parents=True)
+        sound = DEMO[int((word.start_s - 0.5) * SAMPLE_RATE) : int((word.end_s + 0.5) * SAMPLE_RATE)]
+        for rate in (15_500, 16_000, 16_500):
+            soundfile.write(tmp_path / "takes" / name / f"{rate}.wav", sound, rate)
+    return tmp_path
+
+
+def test_one_seed_gives_one_model_and_bad_takes_are_named(folder):
+    bad = {
+        "silent": np.zeros(9000),
+        "short": DEMO[20_000:20_500],
+        "clipped": np.clip(30 * DEMO[8000:32_000], -1, 1),
+    }
+    for name, sound in bad.items():
+        soundfile.write(folder / "takes" / "네" / f"take{len(name)}.wav", sound, SAMPLE_RATE)
+    soundfile.write(folder / "talk.wav", read_audio(BUNDLED_BACKGROUND)[: 200 * SAMPLE_RATE], SAMPLE_RATE)
+    for jobs in ("1", "2"):
+        options = "--light", "--background", "talk.wav", "--jobs", jobs
+        done = lipwire("train", "takes", *options, "-o", jobs, cwd=folder, check=True)
+    for name in bad:
+        assert any(f"take{len(name)}.wav" in line and name in line for line in done.stderr.splitlines())
+    assert "Warning" not in done.stderr
+    assert (folder / "1" / "trained.lwm").read_bytes() == (folder / "2" / "trained.lwm").read_bytes()
+    assert sorted(path.name for path in (folder / "2").iterdir()) == ["report.html", "trained.lwm"]
+    events = Recognizer(load_model(folder / "2" / "trained.lwm")).stream().feed(DEMO)
+    assert [event.text for event in events if event.type == "command"][:2] == ["네", "ouvré"]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (
+            lambda folder: (folder / "c.toml").write_text('[intents.a]\nsay = ["네 lamp"]', "utf-8"),
+            "recording of: lamp",
+        ),
+        (lambda folder: (folder / "takes" / "네" / "x.wav").write_bytes(b""), "x.wav"),
+        (lambda folder: (folder / "takes" / "네" / "x.wav").write_bytes(b"not sound" * 99), "x.wav"),
+        (lambda folder: (folder / "c.toml").unlink(), "c.toml"),
+    ],
+    ids=["untaught word", "empty clip", "wrong kind", "no grammar"],
+)
+def test_bad_input_gets_one_message_and_leaves_nothing(folder, spoil, message):
+    (folder / "c.toml").write_text('[intents.a]\nsay = ["네"]', "utf-8")
+    spoil(folder)
+    done = lipwire("train", "takes", "--commands", "c.toml", "-o", "run", cwd=folder)
+    assert done.returncode == 2
+    assert message in done.stderr.splitlines()[-1]
+    assert "Traceback" not in done.stderr
+    assert not (folder / "run").exists()
+
+
+def test_export_needs_a_run(tmp_path):
+    done = lipwire("export", tmp_path, "-o", tmp_path / "m.lwm")
+    assert done.returncode == 2
+    assert "not a finished run" in done.stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_threshold_is_extrapolated_past_the_hours_at_hand():
+    rng = np.random.default_rng(0)
+    thresholds = [tail_threshold(rng.normal(size=3600), 1, 0.2) for _ in range(40)]
+    false_alarms_per_h = np.mean(rng.normal(size=3600 * 1000) > np.median(thresholds)) * 3600
+    assert 0.1 < false_alarms_per_h < 0.5
