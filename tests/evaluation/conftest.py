@@ -12,7 +12,7 @@ from lipwire.devices.media import read_audio
 from lipwire.inputs import SAMPLE_RATE, Use
 from lipwire.model.file import load_model, save_model
 from lipwire.model.verifier import Calibration
-from lipwire_export.training.calibration import always
+from lipwire_export.training.classifiers import always
 
 
 @pytest.fixture(scope="session")

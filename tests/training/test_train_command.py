@@ -7,7 +7,7 @@ from lipwire.bundled import DEMO_CLIP
 from lipwire.devices.media import read_audio
 from lipwire.inputs import SAMPLE_RATE
 from lipwire_export.data.background import BUNDLED_BACKGROUND
-from lipwire_export.training.calibration import tail_threshold
+from lipwire_export.training.thresholds import tail_threshold
 from support import lipwire
 
 DEMO = read_audio(DEMO_CLIP)

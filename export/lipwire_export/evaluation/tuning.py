@@ -17,7 +17,7 @@ from lipwire.model.schema import Model
 from lipwire.model.summary import Threshold, cost_and_proof, duration, threshold_of
 from lipwire.model.verifier import Calibration
 from lipwire_export.evaluation.room import Exposure, proven_per_h
-from lipwire_export.training.calibration import calibration_of
+from lipwire_export.training.thresholds import calibration_of
 
 _LEAST_CANDIDATES = (
     200  # with fewer, the highest scores are no tail, and extrapolating them shuts everything out

@@ -12,7 +12,7 @@ from lipwire.expressions.types import Expressions
 from lipwire.model import codec
 from lipwire_export.expressions.models import Examples, fit_expressions
 from lipwire_export.expressions.scenes import Scenes
-from lipwire_export.training.calibration import fit_logistic
+from lipwire_export.training.classifiers import fit_logistic
 
 _FOLDS = 3
 _ATTEMPTS = 16  # at each expression in each fold

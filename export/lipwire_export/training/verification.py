@@ -11,8 +11,10 @@ from lipwire.model.schema import Model, Speech
 from lipwire.model.verifier import Logistic, Verifier
 from lipwire.recognition.judge import LEAD_IN_FRAMES
 from lipwire_export.data.background import Background
-from lipwire_export.training.calibration import FALSE_ALARMS_PER_H, always, fit_gate, fit_verifier, gate_only
+from lipwire_export.training.calibration import fit_gate, fit_verifier, gate_only
+from lipwire_export.training.classifiers import always
 from lipwire_export.training.scenes import Scene, backwards
+from lipwire_export.training.thresholds import FALSE_ALARMS_PER_H
 from lipwire_export.training.trials import Kind, Outcome, try_background
 
 _STUDIED_HOURS = 0.6
