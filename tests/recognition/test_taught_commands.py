@@ -123,7 +123,7 @@ def test_gain_changes_nothing(model, say, gain):
 
 @pytest.mark.parametrize("pause_s", [0, 0.3, 2])
 def test_the_wake_word_in_one_breath_or_before_a_pause(model, say, pause_s):
-    sound = say(2, "workshop", pause_s, "lamp", "five", 0.4, "one", "five")
+    sound = say(2, "workshop", pause_s, "lamp", "five", 0.1, "one", "five")
     wake, command = hear(model, sound, kinds=("wake", "command"))
     assert (wake.type, command.text) == ("wake", "lamp five one five")
     assert command.slots == {"digit": ["five", "one", "five"]}

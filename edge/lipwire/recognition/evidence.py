@@ -21,7 +21,6 @@ SETTING_CLUES = 3 * ENCODER_DIMENSIONS
 _EDGE_FRAMES = 3  # left out on each side of the words, whose ends are not exact
 _LEAST_PAUSE_FRAMES = 9
 _SAME_VOICE_SHARE = 4.0
-_LARGEST_MARGIN = 30.0  # nats a frame; also the margin of a word that has no rival
 _SHARE_RANGE = (10 ** (-25 / 10), 2.0)
 _AS_LOUD = np.array([[0.1], [0.4]], np.float32)  # shares of the words' power that talk beside them reaches
 # Where the context is cut: long before, just before, the words' edge, the words, their edge, just after.
@@ -38,6 +37,12 @@ def fit_clues(use: Use) -> list[int]:
     """Where the clues stand that say how well the words fit, as against what surrounds them."""
     glance, examined, _ = clue_counts(use)
     return [0, 1, *range(glance, examined)]
+
+
+def phrase_clues(use: Use) -> list[int]:
+    """Where the clues stand that sum over the words, so that good words can hide a bad one."""
+    glance = clue_counts(use)[0]
+    return [0, 1, _OUTLINE_CLUES - 1, *range(glance, glance + _FIT_CLUES // 2)]
 
 
 def surroundings(powers: Callable[[int, int], Floats], path: Path, commands: Iterable[Path]) -> list[float]:
@@ -104,7 +109,7 @@ def inspect_words(
         behind = behind[span.word] - behind
         behind[span.word] = np.inf
         leads.append(behind[network.words[network.sources == network.sources[span.arc]]].min())
-        margin = min(behind.min() / len(own), _LARGEST_MARGIN)
+        margin = min(behind.min() / len(own), own.mean())  # the background is a rival too
         first_pass = _along(rescored.first_pass[frames], states).mean()
         per_word.append(
             (own.mean(), _worst_third(own), shortfall.mean(), _worst_third(shortfall), margin, first_pass)

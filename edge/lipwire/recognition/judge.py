@@ -24,6 +24,7 @@ _MOST_CREDIT_FRAMES = 1500
 _STRICTNESS_WHEN_SPENT = (
     8.0  # log odds added to the glance's threshold, so that the last credit goes to the best
 )
+_NOTHING_LIKE_LOG_ODDS = -4.0
 
 
 class Examination(NamedTuple):
@@ -120,10 +121,11 @@ class Judge:
 
 def _verdict(verifier: Verifier, examination: Examination, use: Use) -> Verdict | None:
     addressed, taught = verifier.addressed(examination.clues), verifier.taught(examination.clues)
-    if addressed < verifier.calibration.near_miss:
+    doubted = addressed < verifier.calibration.threshold
+    if addressed < verifier.calibration.near_miss or (doubted and taught < _NOTHING_LIKE_LOG_ODDS):
         return None
     reason: Reason | None = None
-    if addressed < verifier.calibration.threshold:
+    if doubted:
         reason = "low_confidence"
     elif examination.lead < verifier.least_lead:
         reason = "ambiguous"

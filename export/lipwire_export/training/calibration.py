@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from lipwire.arrays import Bools, Floats
 from lipwire.inputs import Use
 from lipwire.model.verifier import Calibration, Logistic, Verifier
-from lipwire.recognition.evidence import SETTING_CLUES, fit_clues
+from lipwire.recognition.evidence import clue_counts, fit_clues, phrase_clues
 from lipwire.recognition.judge import Examination, odds_clues
 from lipwire_export.training.classifiers import (
     PARTS,
@@ -25,6 +25,7 @@ _LOOKS_PER_H = 700  # candidates in continuous talk that the second pass may be 
 _GATE_MISS_SHARE = 0.002
 _UNTAUGHT_COST = 0.025  # the share of noisy commands that may be lost to keep untaught words out,
 _SPOILT_COST = 0.008  # or, with too few words to spare one, to keep spoilt takes out
+_MOST_BAD_SHARE = 0.1
 _AMBIGUOUS_SHARE = 0.015  # the share that may be lost as too close to call
 _LEAD_RANGE_NATS = (0.5, 8.0)
 _QUANTILES = np.linspace(0.0025, 0.9975, 200)
@@ -75,7 +76,7 @@ def fit_verifier(
     per_h = bearable_budget(scores[background], scores[command], hearings * hours, per_h)
     calibration = calibration_of(scores[background], hours, per_h, np.zeros(1), hearings)
     fires = scores >= min(calibration.threshold, np.median(scores[command]))
-    taught = _fit_taught(clues[~background], command[~background], kinds[~background], fires[~background])
+    taught = _fit_taught(use, examined, clues, fires)
     least_lead = float(np.clip(np.quantile(leads[command], _AMBIGUOUS_SHARE), *_LEAD_RANGE_NATS))
 
     passes = command & (taught(clues) >= 0) & (leads >= least_lead)
@@ -86,14 +87,30 @@ def fit_verifier(
     return Verifier(gate, addressed, taught, calibration, least_lead, confidence)
 
 
-def _fit_taught(clues: Floats, command: Bools, kinds: np.ndarray, fires: Bools) -> Logistic:
+def _fit_taught(use: Use, outcomes: Sequence[Outcome], clues: Floats, fires: Bools) -> Logistic:
     """As strict as helps, at the price of a small share of the commands that would otherwise fire."""
-    # The encoder's clues would learn the few takes by heart.
-    designed = clues[:, :-SETTING_CLUES] if clues.shape[1] > SETTING_CLUES else clues
-    taught = fit_logistic(designed, command)
+    right = np.array([one.right for one in outcomes], bool)
+    wrong = np.array(
+        [not (one.kind is Kind.BACKGROUND or one.nearly_right or one.partly_heard) for one in outcomes]
+    )
+    if not (right.any() and wrong.any()):
+        return always(10.0)
+    designed = clues[:, : clue_counts(use)[1]].copy()  # the encoder's clues would learn the takes by heart
+    designed[:, phrase_clues(use)] = 0
+    # One bad take among five would blunt the classifier, and its share would open the door to anything.
+    first_look = fit_logistic(designed[right | wrong], right[right | wrong])(designed)
+    right &= first_look > min(
+        np.quantile(first_look[wrong], 0.6), np.quantile(first_look[right], _MOST_BAD_SHARE)
+    )
+    taught = fit_logistic(designed[right | wrong], right[right | wrong])
     log_odds = taught(clues)
-    cost = _UNTAUGHT_COST if (kinds == Kind.UNTAUGHT).any() else _SPOILT_COST
-    threshold = min(np.quantile(log_odds[command & fires], cost), log_odds[~command].max(initial=0))
+    cost = _UNTAUGHT_COST if any(one.kind is Kind.UNTAUGHT for one in outcomes) else _SPOILT_COST
+    cost /= (
+        np.mean([len(one.said) for one in outcomes if one.right]) ** 0.5
+    )  # a long phrase is seldom said by chance
+    threshold = min(
+        np.quantile(log_odds[right & fires if (right & fires).any() else right], cost), log_odds[wrong].max()
+    )
     return replace(taught, bias=taught.bias - float(threshold))
 
 

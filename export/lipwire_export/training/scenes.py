@@ -165,5 +165,7 @@ def spoilt(scene: Scene, background: Background, rng: np.random.Generator) -> Sc
     start, stop = [(start, middle), (middle, stop), (start, stop)][rng.integers(3)]
     other = max((background.excerpt(stop - start, rng, steady=False) for _ in range(3)), key=np.std)
     blend = np.minimum(np.hanning(stop - start) * 8, 1)
+    if len(scene.words) > 1 and rng.random() < 0.2:  # the word was never said
+        level = 0.0
     sound[start:stop] += blend * (other * (level / speech_power(other)) ** 0.5 - sound[start:stop])
     return replace(scene, sound=sound)

@@ -38,7 +38,8 @@ def calibration_of(
 ) -> Calibration:
     """`background` holds the scores from that many hearings of the same `hours`."""
     threshold = tail_threshold(background, hearings * hours, per_h)
-    near_miss = min(tail_threshold(background, hearings * hours, _NEAR_MISSES_PER_H), threshold - 2)
+    frequent = tail_threshold(background, hearings * hours, _NEAR_MISSES_PER_H)
+    near_miss = float(np.clip(frequent, threshold - 3, threshold - 2))
     seen = -(-int((background >= threshold).sum()) // hearings)
     return Calibration(threshold, near_miss, per_h, hours, seen, held_out)
 

@@ -51,6 +51,12 @@ class Outcome:
             len(self.said) // 2 - 1, 0
         )
 
+    @property
+    def partly_heard(self) -> bool:
+        """Some words were left out, but those that were heard are there: "stop" in "workshop, stop"."""
+        rest = iter(self.said)
+        return len(self.heard) < len(self.said) and all(word in rest for word in self.heard)
+
 
 def as_exported(model: Model) -> Model:
     return parse_model(dump_model(model))
