@@ -7,7 +7,7 @@ import numpy as np
 from lipwire.arrays import Floats
 from lipwire.inputs import HOP_FRAMES
 from lipwire.search.network import Network
-from lipwire.search.tokens import LINK_MASK
+from lipwire.search.tokens import LINK_MASK, to_nats
 from lipwire.search.viterbi import Decoder, Path
 
 # With the front end's look-ahead this is a quarter of a second, longer than the closure of a stop.
@@ -57,5 +57,9 @@ class Spotter:
         if path is None:
             decoder.restart(decoder.frame)
             return None
-        rival = decoder.trace(*decoder.best_token())
-        return None if rival and rival.score > path.score and rival.start < path.stop else path
+        # The best of all may be a later word of a longer phrase, or only a fresh start that hides a rival.
+        for token, node in (decoder.best_token(before=path.stop), decoder.best_token()):
+            rival = decoder.trace(token, node) if to_nats(token) > path.score else None
+            if rival and rival.start < path.stop:
+                return None
+        return path

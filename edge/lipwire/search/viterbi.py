@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lipwire.arrays import Floats, Ints
+from lipwire.arrays import Bools, Floats, Ints
 from lipwire.search import tokens
 from lipwire.search.network import Network
 from lipwire.search.tokens import DEAD, FRAME_MASK, HISTORY_FRAMES
@@ -81,14 +81,18 @@ class Decoder:
 
     def forget(self, before: int) -> None:
         """Drop the tokens whose word began before that frame."""
-        self._tokens[(self.frame - self._tokens) & FRAME_MASK > self.frame - before] = DEAD
+        self._tokens[self._began_before(before)] = DEAD
         self.nodes[0] = 0
 
-    def best_token(self) -> tuple[int, int | None]:
-        """The best of all, and the node that it waits at if it is not inside a word."""
+    def _began_before(self, frame: int) -> Bools:
+        return (self.frame - self._tokens) & FRAME_MASK > self.frame - frame
+
+    def best_token(self, before: int | None = None) -> tuple[int, int | None]:
+        """The best, or the best whose word began `before` a frame; and its node, if it waits at one."""
         self._slots[self._network.entries] = DEAD  # they hold leftovers until the next frame fills them
-        place = int(self._tokens.argmax())
-        return int(self._tokens[place]), place - len(self._slots) if place >= len(self._slots) else None
+        chosen = self._tokens if before is None else np.where(self._began_before(before), self._tokens, DEAD)
+        place = int(chosen.argmax())
+        return int(chosen[place]), place - len(self._slots) if place >= len(self._slots) else None
 
     def trace(self, token: int, node: int | None) -> Path | None:
         """The words that led to a token, or None if it is dead or began longer ago than the history."""

@@ -25,6 +25,8 @@ _LOOKS_PER_H = 700  # candidates in continuous talk that the second pass may be 
 _GATE_MISS_SHARE = 0.002
 _UNTAUGHT_COST = 0.025  # the share of noisy commands that may be lost to keep untaught words out,
 _SPOILT_COST = 0.008  # or, with too few words to spare one, to keep spoilt takes out
+_ENOUGH_UNTAUGHT = 150
+_WEAK_SHARE = 0.1  # of the commands, which the threshold will lose anyway
 _MOST_BAD_SHARE = 0.1
 _AMBIGUOUS_SHARE = 0.015  # the share that may be lost as too close to call
 _LEAD_RANGE_NATS = (0.5, 8.0)
@@ -61,8 +63,8 @@ def fit_verifier(
     pairs = [(one, found) for one in outcomes if (found := _examination(one, gate))]
     examined, clues = [one for one, _ in pairs], np.array([found.clues for _, found in pairs])
     leads = np.array([found.lead for _, found in pairs])
-    kinds, right = np.array([one.kind for one in examined]), np.array([one.right for one in examined])
-    command, background = np.array([one.nearly_right for one in examined]), kinds == Kind.BACKGROUND
+    right, command = np.array([(one.right, one.nearly_right) for one in examined]).T
+    background = np.array([one.kind is Kind.BACKGROUND for one in examined])
 
     parts = np.unique([one.source for one in examined], return_inverse=True)[1] % PARTS
     if background.sum() >= TAIL_EVENTS:
@@ -73,10 +75,11 @@ def fit_verifier(
     else:  # long phrases are hardly ever proposed by mistake
         addressed = as_good_as(clues[command])
         scores = addressed(clues)
-    per_h = bearable_budget(scores[background], scores[command], hearings * hours, per_h)
-    calibration = calibration_of(scores[background], hours, per_h, np.zeros(1), hearings)
-    fires = scores >= min(calibration.threshold, np.median(scores[command]))
-    taught = _fit_taught(use, examined, clues, fires)
+    taught = _fit_taught(use, examined, clues, fires=scores >= np.quantile(scores[command], _WEAK_SHARE))
+    # What is also unlike the words cannot fire. It stays in the tail, marked down, so as to keep that smooth.
+    threats = (scores + np.minimum(taught(clues), 0))[background]
+    per_h = bearable_budget(threats, scores[command], hearings * hours, per_h)
+    calibration = calibration_of(threats, hours, per_h, np.zeros(1), hearings)
     least_lead = float(np.clip(np.quantile(leads[command], _AMBIGUOUS_SHARE), *_LEAD_RANGE_NATS))
 
     passes = command & (taught(clues) >= 0) & (leads >= least_lead)
@@ -93,6 +96,8 @@ def _fit_taught(use: Use, outcomes: Sequence[Outcome], clues: Floats, fires: Boo
     wrong = np.array(
         [not (one.kind is Kind.BACKGROUND or one.nearly_right or one.partly_heard) for one in outcomes]
     )
+    if sum(one.kind is Kind.UNTAUGHT for one in outcomes) >= _ENOUGH_UNTAUGHT:  # real words teach better
+        wrong &= [one.kind is not Kind.SPOILT or len(one.said) > 1 for one in outcomes]
     if not (right.any() and wrong.any()):
         return always(10.0)
     designed = clues[:, : clue_counts(use)[1]].copy()  # the encoder's clues would learn the takes by heart
@@ -105,9 +110,8 @@ def _fit_taught(use: Use, outcomes: Sequence[Outcome], clues: Floats, fires: Boo
     taught = fit_logistic(designed[right | wrong], right[right | wrong])
     log_odds = taught(clues)
     cost = _UNTAUGHT_COST if any(one.kind is Kind.UNTAUGHT for one in outcomes) else _SPOILT_COST
-    cost /= (
-        np.mean([len(one.said) for one in outcomes if one.right]) ** 0.5
-    )  # a long phrase is seldom said by chance
+    # A long phrase is seldom said by chance.
+    cost /= np.mean([len(one.said) for one in outcomes if one.right]) ** 0.5
     threshold = min(
         np.quantile(log_odds[right & fires if (right & fires).any() else right], cost), log_odds[wrong].max()
     )

@@ -27,7 +27,7 @@ BACKGROUND = -1  # in place of a state, or of a take
 _WANTED_FRAMES = 50_000  # of words, over all copies
 COPIES = (3, 24)
 _MOST_FRAMES = 400_000  # past this there are takes enough for one copy of each
-_BACKWARDS_SHARE = 0.12
+_BACKWARDS_SHARE = 0.2
 _EXAMPLES_A_JOB = 250
 _INNER = slice(LOOKAHEAD_FRAMES, -LOOKAHEAD_FRAMES)  # the frames at each end saw the silence outside
 

@@ -36,6 +36,8 @@ RECIPES = {
     Sense.ENCODER: Recipe(64, 0.1, 0.8, 192, 3),
     Sense.LIPS: Recipe(56, 0.1, 0.5, 48, 4, 100, 384),
 }
+_SOUND_FROM_FEW_TAKES = Recipe(40, 0.2, 0.9, 128, 6)  # or the next take is unlike them all
+_FEW_TAKES_A_WORD = 20
 _TAKES_A_MIXTURE = 12
 _TAKES_FOR_A_BEND = 300
 _EPOCHS = 5
@@ -63,6 +65,8 @@ class StreamFitter:
     ) -> None:
         self._corpus, self._vocabulary = corpus, vocabulary
         self._raw, self._recipe = corpus.raw[sense], RECIPES[sense]
+        if sense is Sense.SOUND and np.median(self._takes_of_words(corpus.takes >= 0)) < _FEW_TAKES_A_WORD:
+            self._recipe = _SOUND_FROM_FEW_TAKES
         self._seed, self._rng = seed, np.random.default_rng(seed)
         self._present: Bools = corpus.filmed if sense is Sense.LIPS else np.ones(len(corpus.states), bool)
         self._kept = self._present & ~np.isin(corpus.takes, list(held_out))
@@ -123,12 +127,14 @@ class StreamFitter:
             ]
         )
 
-    def mixture_counts(self) -> Ints:
-        """(words,): copies of a take say little that is new, so it is takes that count."""
+    def _takes_of_words(self, counted: Bools) -> Ints:
+        """(words,), among these frames. Copies of a take say little that is new, so it is takes that count."""
         words, starts, _ = self._corpus.segments.T
-        pairs = np.unique(np.c_[words, self._corpus.takes[starts]][self._kept[starts]], axis=0)
-        takes = np.bincount(pairs[:, 0], minlength=len(self._vocabulary.words))
-        return np.clip(takes // _TAKES_A_MIXTURE, 1, self._recipe.most_mixtures)
+        pairs = np.unique(np.c_[words, self._corpus.takes[starts]][counted[starts]], axis=0)
+        return np.bincount(pairs[:, 0], minlength=len(self._vocabulary.words))
+
+    def mixture_counts(self) -> Ints:
+        return np.clip(self._takes_of_words(self._kept) // _TAKES_A_MIXTURE, 1, self._recipe.most_mixtures)
 
     def background(self) -> WordHmm:
         frames = self.features(self._background_rows)
