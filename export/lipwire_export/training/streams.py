@@ -128,7 +128,7 @@ class StreamFitter:
         )
 
     def _takes_of_words(self, counted: Bools) -> Ints:
-        """(words,), among these frames. Copies of a take say little that is new, so it is takes that count."""
+        """(words,), among these frames. Copies say little that is new, so it is takes that count."""
         words, starts, _ = self._corpus.segments.T
         pairs = np.unique(np.c_[words, self._corpus.takes[starts]][counted[starts]], axis=0)
         return np.bincount(pairs[:, 0], minlength=len(self._vocabulary.words))
