@@ -15,7 +15,7 @@ from lipwire import Recognizer, load_model
 from lipwire.bundled import DEMO_CLIP
 from lipwire.inputs import SAMPLE_RATE
 
-COMMANDS = ["yes", "go", "stop", "right", "no"]
+COMMANDS = ["yes", "left", "stop", "right", "no"]
 SENTENCE = "We can go on talking, and nothing will stop the music."
 TRIES = 16
 PAUSE = np.zeros(int(1.1 * SAMPLE_RATE))

@@ -35,7 +35,7 @@ SAID = commands_of(DEMO)
 
 
 def test_the_demo_has_five_commands_and_a_sentence_that_is_none():
-    assert texts(SAID) == ["yes", "go", "stop", "right", "no"]
+    assert texts(SAID) == ["yes", "left", "stop", "right", "no"]
     assert all(0.2 <= event.decided_s - event.end_s <= 0.33 for event in SAID)
     assert any(event.type == "partial" and event.decided_s < SAID[0].decided_s for event in WHOLE)
 
