@@ -75,6 +75,7 @@ def error_rate(recognizer, clips, use=Use.BOTH, sound=lambda block: block, mouth
         events = heard(
             recognizer, [(sound if isinstance(item, np.ndarray) else mouth)(item) for item in items], use
         )
+        assert len(events) <= 1
         errors += word_errors(said, events[0].text.split() if events else [])
     return errors / len(clips) / len(SLOTS)
 

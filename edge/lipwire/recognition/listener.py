@@ -56,7 +56,7 @@ class Listener:
             return None
         decoder = self._spotter.decoder
         verdict = self._judge.decide(candidate, decoder.frame)
-        if verdict and not verdict.reason:  # one utterance, one event: listen afresh from its end
+        if verdict:  # one utterance, one event: listen afresh from its end
             decoder.restart(max(verdict.path.stop, candidate.stop))
         self._shown = ()
         return verdict
