@@ -35,7 +35,7 @@ def test_the_command_marks_test_rows_and_counts_false_alarms(eager, eager_model,
     for path, *_ in takes:
         path.write_bytes(yes.read_bytes())
     data = manifest(takes, ("path", "speaker", "text", "split"))
-    options = "--background", DEMO_CLIP, "--snr", "-30", "--noise", "synthetic", "--jobs", 1
+    options = "--background", DEMO_CLIP, "--snr", "-30", "--noise", "babble", "--jobs", 1
     done = lipwire("evaluate", eager, data, *options, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
 

@@ -21,6 +21,8 @@ from lipwire_export.workers import run_jobs, workers
 
 FLOOR = np.full(5, 0.1)
 TRAIN_IN_SHORT_ROUNDS = """
+import signal
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background shell hands it down ignored
 import pickle, sys
 from lipwire_export.hmm import jobs
 jobs.ROUND_WORK = 2e7

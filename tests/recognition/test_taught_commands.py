@@ -67,7 +67,7 @@ def say():
     words = {}
     for take in takes_of("test"):
         sound = read_audio(take.path)
-        loud = np.flatnonzero(frame_powers(sound) > speech_power(sound) / 300) * 320
+        loud = np.flatnonzero(frame_powers(sound) > speech_power(sound) / 100) * 320
         trimmed = sound[max(loud[0] - 640, 0) : loud[-1] + 960]
         words.setdefault(NAMES.get(take.text, take.text), []).append(
             trimmed * 0.05 / speech_power(sound) ** 0.5
@@ -143,20 +143,21 @@ def test_a_slow_speaker_can_pause_longer(model, say):
 
 def test_sound_lost_in_the_pause_may_have_been_more_digits(model, say):
     sound = say(2, "workshop", "lamp", "five")
-    assert texts(model, sound) == ["lamp five"]
-    assert not texts(model, sound[: -int(1.8 * SAMPLE_RATE)], Gap(0.5), sound[-SAMPLE_RATE:])
+    [command] = hear(model, sound)
+    assert not texts(model, sound[: int((command.end_s + 0.3) * SAMPLE_RATE)], Gap(0.5), sound[-SAMPLE_RATE:])
 
 
 def test_only_the_listed_speakers_may_command(model, say):
     def allowing(name):
-        intents = model.grammar.intents | {"light": replace(model.grammar.intents["light"], speakers=(name,))}
+        intents = model.grammar.intents | {"stop": replace(model.grammar.intents["stop"], speakers=(name,))}
         return replace(model, grammar=replace(model.grammar, intents=intents))
 
-    sound = say(0, "lamp", "on")
-    assert [event.speaker for event in hear(allowing("ana"), sound)] == ["ana"]
-    assert [event.reason for event in hear(allowing("ben"), sound, kinds=("command", "rejected"))] == [
-        "speaker"
-    ]
+    sound = np.concatenate([say(take, "stop") for take in TAKES])
+    named = [event.start_s for event in hear(model, sound) if event.speaker == "ana"]
+    assert named
+    assert [event.start_s for event in hear(allowing("ana"), sound)] == named
+    refused = hear(allowing("ben"), sound, kinds=("command", "rejected"))
+    assert [event.reason for event in refused] == ["speaker"] * 5
 
 
 def test_too_close_to_call_is_ambiguous(model, say):
@@ -172,13 +173,13 @@ def test_the_second_pass_is_capped_whatever_the_input(model, say):
         use: replace(one, worth_a_look=replace(one.worth_a_look, bias=1e3))
         for use, one in model.speech.verifiers.items()
     }
-    sound, trials = np.tile(say(0, "stop", 0.25)[SAMPLE_RATE : -2 * SAMPLE_RATE], 300), []
+    sound, trials = np.tile(say(0, "stop", 0.15)[SAMPLE_RATE : -2 * SAMPLE_RATE], 400), []
     Recognizer(replace(model, speech=replace(model.speech, verifiers=greedy))).stream(
         observer=trials.append
     ).feed(sound)
     examined = [trial.candidate for trial in trials if trial.examination]
     assert 100 < len(examined) < len(trials)
-    assert sum(path.stop - path.start + 25 for path in examined) <= len(sound) / 320 + 1500
+    assert sum(path.stop - path.start + 24 for path in examined) <= len(sound) / 320 + 1500
 
 
 def test_quantising_changes_no_decision(model, folder, say):

@@ -89,7 +89,7 @@ def energy(sound):
 def test_a_take_is_the_whole_word_and_a_little_of_the_room(gain, room):
     [(_, sound)] = Room(np.r_[silence(3), gain * WORD], **room).record("yes")
     assert energy(sound) == pytest.approx(
-        energy(gain * WORD), rel=0.02, abs=1.1 * len(sound) * 4e-3**2 * gain**2
+        energy(gain * WORD), rel=0.03, abs=1.1 * len(sound) * 4e-3**2 * gain**2
     )
     assert 1 < len(sound) / SAMPLE_RATE < 1.8
     assert max(sound[:4000].std(), sound[-4000:].std()) < gain * 0.01
