@@ -76,8 +76,10 @@ def fit_verifier(
         addressed = as_good_as(clues[command])
         scores = addressed(clues)
     taught = _fit_taught(use, examined, clues, fires=scores >= np.quantile(scores[command], _WEAK_SHARE))
-    # What is also unlike the words cannot fire. It stays in the tail, marked down, so as to keep that smooth.
-    threats = (scores + np.minimum(taught(clues), 0))[background]
+    threats = scores[background]
+    if any(one.kind is Kind.UNTAUGHT for one in examined):  # or else `taught` has seen too little to lean on
+        # What is unlike the words cannot fire. It stays in the tail, marked down, to keep that smooth.
+        threats = threats + np.minimum(taught(clues[background]), 0)
     per_h = bearable_budget(threats, scores[command], hearings * hours, per_h)
     calibration = calibration_of(threats, hours, per_h, np.zeros(1), hearings)
     least_lead = float(np.clip(np.quantile(leads[command], _AMBIGUOUS_SHARE), *_LEAD_RANGE_NATS))
