@@ -5,21 +5,21 @@ from pathlib import Path
 
 from workshop import LIPWIRE, MINUTES, Workshop, cpu_s
 
-KINDS = ("speech", "noise", "quiet")
+KINDS = ("speech", "noise", "rumbling", "quiet")
 
 
-def ms_per_s(command: list[object], runs: int = 3) -> float:
-    return 1000 * min(cpu_s(command) for _ in range(runs)) / (MINUTES * 60)
+def ms_per_s(command: list[object]) -> float:
+    return 1000 * cpu_s(command) / (MINUTES * 60)
 
 
 def main() -> bool:
     shop = Workshop.from_arguments(__doc__)
     peer = [sys.executable, Path(__file__).with_name("peer.py")]
-    sphinx = ms_per_s([*peer, "pocketsphinx", shop.recording("speech")], runs=1)
+    sphinx = ms_per_s([*peer, "pocketsphinx", shop.recording("speech")])
     micro = ms_per_s([*peer, "microwakeword", shop.recording("speech")])
     print(f"CPU ms a second in speech: PocketSphinx {sphinx:.1f}, microWakeWord {micro:.2f}")
 
-    print("| Words | Speech | Loud noise | Quiet room |\n|--:|--:|--:|--:|")
+    print("| Words | Speech | Loud noise | Rumbling room | Quiet room |\n|--:|--:|--:|--:|--:|")
     cost = {}
     for words in (1, 10, 16, 200):
         for kind in KINDS:

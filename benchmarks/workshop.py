@@ -19,7 +19,8 @@ from lipwire_export.data.levels import speech_power
 
 LIPWIRE = [sys.executable, "-m", "lipwire"]
 COMMANDS = {"yes", "no", "up", "down", "left", "right", "on", "off", "stop", "go"}
-MINUTES = 20
+ROOM_TONES = {"quiet": "running_tap.opus", "rumbling": "boiler.opus"}  # a steady hiss; an uneven rumble
+MINUTES = 60
 
 
 def cpu_s(command: Iterable[object]) -> float:
@@ -96,11 +97,11 @@ class Workshop:
         return takes
 
     def recording(self, kind: str) -> Path:
-        """Twenty minutes of `speech`, loud `noise` or a `quiet` room, from test rows."""
+        """An hour of `speech` or loud `noise` from test rows, or of a `quiet` or a `rumbling` room."""
         path, length = self.folder / f"{kind}.wav", MINUTES * 60 * SAMPLE_RATE
         if not path.exists():
-            if kind == "quiet":  # a steady hum and hiss, and a sound every half minute
-                sound = np.resize(read_audio(self.data / "noise" / "boiler.opus"), length)
+            if kind in ROOM_TONES:  # faintly, with a word every half minute
+                sound = np.resize(read_audio(self.data / "noise" / ROOM_TONES[kind]), length)
                 sound *= 0.002 / sound.std()
                 for start, take in zip(
                     range(0, length, 30 * SAMPLE_RATE), self.takes("fsdd", "test"), strict=False
@@ -109,7 +110,7 @@ class Workshop:
                     sound[start : start + len(remark)] += remark * 0.03 / speech_power(remark) ** 0.5
             else:
                 takes = self.takes("read_speech" if kind == "speech" else "noise", "test")
-                clips = [read_audio(take.path) for take in takes[:: 3 if kind == "speech" else 1]]
+                clips = [read_audio(take.path) for take in takes]
                 sound = np.resize(
                     np.concatenate([clip * 0.05 / speech_power(clip) ** 0.5 for clip in clips]), length
                 )

@@ -89,8 +89,8 @@ def saying(*parts):
 
 def spot(scores, pause_frames=40):
     network = Network(ARCS, WORDS, word_penalty=3)
-    network.score_ceilings[:3] = np.inf  # a and b are all edge, which real words never are
-    spotter, found = Spotter(network, FINALS, pause_frames), []
+    ceilings = np.array([np.inf] * 5 + [0], np.float32)
+    spotter, found = Spotter(network, FINALS, pause_frames, ceilings), []
     for first in range(0, len(scores), 4):
         if path := spotter.advance(scores[first : first + 4]):
             found.append(

@@ -18,7 +18,7 @@ BEFORE_FRAMES = 200
 AFTER_FRAMES = 11
 _OUTLINE_CLUES, _SURROUNDINGS_CLUES, _FIT_CLUES = 5, 18, 12
 # False candidates in training are short, so length unchecked would come to vouch for any long murmur.
-_LENGTH_CLUES = (3, 4)
+LENGTH_CLUES = [3, 4]
 SETTING_CLUES = 3 * ENCODER_DIMENSIONS
 _EDGE_FRAMES = 3  # left out on each side of the words, whose ends are not exact
 _LEAST_PAUSE_FRAMES = 9
@@ -38,13 +38,13 @@ def clue_counts(use: Use) -> tuple[int, int, int]:
 def fit_clues(use: Use) -> list[int]:
     """Where the clues stand that say how well the words fit, as against what surrounds them."""
     glance, examined, _ = clue_counts(use)
-    return [0, 1, *_LENGTH_CLUES, *range(glance, examined)]
+    return [0, 1, *range(glance, examined)]
 
 
 def phrase_clues(use: Use) -> list[int]:
     """Where the clues stand that sum over the words, so that good words can hide a bad one."""
     glance = clue_counts(use)[0]
-    return [0, 1, *_LENGTH_CLUES, *range(glance, glance + _FIT_CLUES // 2)]
+    return [0, 1, *LENGTH_CLUES, *range(glance, glance + _FIT_CLUES // 2)]
 
 
 def surroundings(powers: Callable[[int, int], Floats], path: Path, commands: Iterable[Path]) -> list[float]:

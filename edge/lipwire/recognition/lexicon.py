@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
+from lipwire.arrays import Floats
 from lipwire.errors import InputError
 from lipwire.grammar.graph import compile_grammar
 from lipwire.grammar.spec import Grammar
@@ -12,10 +13,13 @@ from lipwire.model.schema import Speech
 from lipwire.model.verifier import Verifier
 from lipwire.recognition.evidence import clue_counts
 from lipwire.recognition.senses import Scorers
+from lipwire.scoring.emissions import distinctness
 from lipwire.search.network import Network
 from lipwire.search.segment import SegmentScorer
 from lipwire.search.spotter import Spotter
 from lipwire.search.viterbi import Path
+
+_FAINT_NATS = 3.5
 
 
 class Lexicon:
@@ -38,6 +42,7 @@ class Lexicon:
         self.scorers = Scorers(speech)
         self.mean_frames = speech.vocabulary.mean_frames
         self.pause_frames = round(grammar.pause_s / FRAME_S)
+        self._ceilings = _ceilings(speech)
         self._after_wake = [self._node_after(grammar.wake.split())] if grammar.wake else []
 
     def _node_after(self, words: list[str]) -> int:
@@ -49,10 +54,23 @@ class Lexicon:
 
     def spotter(self) -> Spotter:
         """The wake word is answered at once: a command after it is then heard on its own."""
-        return Spotter(self.network, self.graph.finals, self.pause_frames, prompt=self._after_wake)
+        return Spotter(
+            self.network, self.graph.finals, self.pause_frames, self._ceilings, prompt=self._after_wake
+        )
 
     def words(self, path: Path) -> tuple[str, ...]:
         return tuple(self.speech.vocabulary.words[span.word] for span in path.spans)
+
+
+def _ceilings(speech: Speech) -> Floats:
+    """(states,): a word's ends fade into the noise. Were they able to gain on it, it would never be over."""
+    vocabulary = speech.vocabulary
+    ceilings = np.full(len(vocabulary.stay), np.inf, np.float32)
+    clear = distinctness(speech.sound.emissions) > _FAINT_NATS if speech.sound else ceilings > 0
+    for first, count in zip(vocabulary.first_states.tolist(), vocabulary.state_counts.tolist(), strict=True):
+        last_clear = max(np.flatnonzero(clear[first : first + count - 1]), default=0)
+        ceilings[first] = ceilings[first + max(last_clear + 1, 2 * count // 3) : first + count] = 0
+    return ceilings
 
 
 def _fits(verifier: Verifier, use: Use, speech: Speech) -> bool:

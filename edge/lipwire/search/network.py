@@ -51,9 +51,6 @@ class Network:
         self.states, self.entries = vocabulary.chains(self.words)
         self.exits = self.entries + vocabulary.state_counts[self.words]
         self.frame_scores = np.log(vocabulary.stay).astype(np.float32)
-        # A word's two ends fade into the noise. Were they able to gain on it, the word would never be over.
-        self.score_ceilings = np.full(len(vocabulary.stay), np.inf, np.float32)
-        self.score_ceilings[np.r_[vocabulary.first_states, vocabulary.first_states - 1]] = 0
         # P(W): the arcs that leave a node are equally likely.
         entry_scores = (
             vocabulary.advance_scores[self.words] - np.log(self.fan_out[self.sources]) - word_penalty

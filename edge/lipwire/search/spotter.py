@@ -16,12 +16,20 @@ ENDING_FRAMES = 9
 
 class Spotter:
     def __init__(
-        self, network: Network, finals: Collection[int], pause_frames: int, prompt: Collection[int] = ()
+        self,
+        network: Network,
+        finals: Collection[int],
+        pause_frames: int,
+        ceilings: Floats,
+        prompt: Collection[int] = (),
     ) -> None:
-        """A final node that the grammar could go on from waits out the pause, unless it is `prompt`."""
+        """`ceilings` (states,) limit the scores.
+
+        A final node that the grammar could go on from waits out the pause, unless it is `prompt`.
+        """
         self.decoder = Decoder(network)
         self._pause_frames = max(pause_frames, ENDING_FRAMES)
-        self._ceilings = network.score_ceilings
+        self._ceilings = ceilings
         self._finals = np.array(sorted(finals))
         self._patient = (network.fan_out[self._finals] > 0) & ~np.isin(self._finals, list(prompt))
 

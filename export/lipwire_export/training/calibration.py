@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from lipwire.arrays import Bools, Floats
 from lipwire.inputs import Use
 from lipwire.model.verifier import Calibration, Logistic, Verifier
-from lipwire.recognition.evidence import clue_counts, fit_clues, phrase_clues
+from lipwire.recognition.evidence import LENGTH_CLUES, clue_counts, fit_clues, phrase_clues
 from lipwire.recognition.judge import Examination, odds_clues
 from lipwire_export.training.classifiers import (
     PARTS,
@@ -32,7 +32,7 @@ _AMBIGUOUS_SHARE = 0.015  # the share that may be lost as too close to call
 _LEAD_RANGE_NATS = (0.5, 8.0)
 _QUANTILES = np.linspace(0.0025, 0.9975, 200)
 _MISSED = -1000.0
-_FAIR_FIT_QUANTILE = 0.35
+_FAIR_FIT_QUANTILE, _LONG_QUANTILE = 0.35, 0.85
 
 
 def gate_only(gate: Logistic) -> Verifier:
@@ -71,6 +71,7 @@ def fit_verifier(
         # Talk says the very words too, so past a fair fit a better one must not outweigh the surroundings.
         ceilings, fits = no_ceilings(clues), fit_clues(use)
         ceilings[fits] = np.quantile(clues[command][:, fits], _FAIR_FIT_QUANTILE, axis=0)
+        ceilings[LENGTH_CLUES] = np.quantile(clues[command][:, LENGTH_CLUES], _LONG_QUANTILE, axis=0)
         addressed, scores = fit_and_cross_validate(clues, command, command | background, parts, ceilings)
     else:  # long phrases are hardly ever proposed by mistake
         addressed = as_good_as(clues[command])
