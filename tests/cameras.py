@@ -1,4 +1,7 @@
-"""Cameras for tests, which loop their pictures at 25 fps and can be started, killed and frozen."""
+"""Cameras for tests, which can be started, killed and frozen.
+
+All loop their pictures at 25 fps by the monotonic clock, so that the scene goes on while they are down.
+"""
 
 import re
 import socket
@@ -10,6 +13,7 @@ from socketserver import StreamRequestHandler, ThreadingTCPServer
 
 import av
 import cv2
+import pytest
 
 
 class LoopbackCamera:
@@ -129,3 +133,10 @@ class Ribbon:
 
     def freeze(self, frozen):
         (self._folder / "frozen").touch() if frozen else (self._folder / "frozen").unlink()
+
+
+@pytest.fixture(params=[Mjpeg, Rtsp, Ribbon])
+def camera(request, folder, pictures):
+    source = Ribbon(folder, pictures) if request.param is Ribbon else request.param(pictures)
+    yield source
+    source.kill()

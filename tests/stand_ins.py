@@ -39,7 +39,8 @@ def rpicam_vid(*options):
     frame_bytes = int(value["--width"]) * int(value["--height"]) * 3 // 2
     film = Path(os.environ["STAND_IN"], "film.yuv")
     frames = film.read_bytes() if film.exists() else b"\x80" * frame_bytes
-    starts = itertools.cycle(range(0, len(frames), frame_bytes))
+    starts = (int(time.monotonic() * 25) * frame_bytes % len(frames) for _ in itertools.count())
+    time.sleep((0.02 - time.monotonic()) % 0.04)  # in the middle of a picture's time, so that none is missed
     pace((frames[at : at + frame_bytes] for at in starts), 1 / int(value["--framerate"]))
 
 

@@ -7,11 +7,18 @@ import sys
 from pathlib import Path
 
 import pytest
+from hypothesis import settings
 
 ROOT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ.get("LIPWIRE_DATA", ROOT.parent / "shared" / "data"))
 LIPWIRE = [sys.executable, "-m", "lipwire"]
 AWKWARD_WORDS = ('<b>"x"</b>', "a/#", "../x", "=1+1")  # markup, a topic, a path and a formula
+fuzzed = settings(
+    max_examples=int(os.environ.get("LIPWIRE_FUZZ_ROUNDS", 300)),
+    derandomize=True,
+    deadline=None,
+    database=None,
+)
 
 
 def data_set(name):

@@ -4,13 +4,13 @@ import unicodedata
 
 import msgspec
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from lipwire.errors import InputError
 from lipwire.grammar.graph import compile_grammar
 from lipwire.grammar.spec import Grammar, Intent, read_grammar
-from support import ROOT
+from support import ROOT, fuzzed
 
 EXAMPLE = re.search(r"```toml\n(.*?)```", (ROOT / "docs" / "grammar.md").read_text("utf-8"), re.DOTALL)[1]
 
@@ -79,13 +79,13 @@ def compiles_or_is_refused(read, source):
         assert compile_grammar(grammar).node_count
 
 
-@settings(max_examples=300)
+@fuzzed
 @given(st.integers(0, len(EXAMPLE)), st.integers(0, 20), st.text(max_size=4) | st.text("[]{}+\\\"'=.,\n 1"))
 def test_no_edit_gives_a_traceback(read, at, cut, inserted):
     compiles_or_is_refused(read, EXAMPLE[:at] + inserted + EXAMPLE[at + cut :])
 
 
-@settings(max_examples=300)
+@fuzzed
 @given(st.lists(st.sampled_from(["a", " ", "{s}", *"{}[]+|\\."])).map("".join))
 def test_no_pattern_gives_a_traceback(read, pattern):
     compiles_or_is_refused(read, f'slots.s = ["a"]\nintents.it.say = [{json.dumps(pattern)}]')

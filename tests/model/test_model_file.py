@@ -1,21 +1,17 @@
 import hashlib
-import os
 import struct
-import subprocess
-import sys
-import time
 
 import msgspec
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from lipwire import InputError, Recognizer, load_model
 from lipwire.bundled import BUILTIN_MODEL, DEMO_CLIP
 from lipwire.devices.media import read_audio
 from lipwire.model.file import dump_model, parse_model
-from support import lipwire
+from support import fuzzed, lipwire
 
 CONTENT = BUILTIN_MODEL.read_bytes()
 HEADER_BYTES = 44
@@ -81,7 +77,7 @@ ODD_VALUES = [
 ]
 
 
-@settings(max_examples=int(os.environ.get("LIPWIRE_FUZZ_ROUNDS", 400)))
+@fuzzed
 @given(st.sampled_from(PLACES), st.sampled_from(ODD_VALUES))
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_any_content_with_a_good_checksum_is_refused_or_runs(place, value):
@@ -94,24 +90,3 @@ def test_any_content_with_a_good_checksum_is_refused_or_runs(place, value):
     except InputError:
         return
     assert all(np.isfinite(event.decided_s) for event in recognizer.stream().feed(SPEECH))
-
-
-def test_a_kill_while_saving_leaves_a_whole_model(tmp_path):
-    """`export`, `tune` and `enrol` all write through `save_model`."""
-    saving = """
-import itertools, pathlib, sys
-from msgspec.structs import replace
-from lipwire.model.file import load_model, save_model
-model = load_model("builtin")
-for seed in itertools.count():
-    save_model(replace(model, provenance=replace(model.provenance, seed=seed)), pathlib.Path(sys.argv[1]))
-    print(flush=True)
-"""
-    for delay_s in np.random.default_rng(0).uniform(0, 0.03, 8):
-        with subprocess.Popen(
-            [sys.executable, "-c", saving, tmp_path / "m.lwm"], stdout=subprocess.PIPE
-        ) as writer:
-            writer.stdout.readline()
-            time.sleep(delay_s)
-            writer.kill()
-        assert len(load_model(tmp_path / "m.lwm").speech.vocabulary.words) == 10

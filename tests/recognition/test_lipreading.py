@@ -4,6 +4,7 @@ import csv
 import json
 import subprocess
 import sys
+import time
 from dataclasses import replace
 
 import av
@@ -13,6 +14,7 @@ import pytest
 from lipwire import Gap, Recognizer, Use, VideoFrame, load_model, parts
 from lipwire.devices.media import play
 from lipwire.recordings.manifest import read_takes
+from lipwire.service.control import Status
 from lipwire.vision.tracker import MouthTracker
 from lipwire_export.word_errors import word_errors
 from support import LIPWIRE, data_set, lipwire
@@ -108,6 +110,14 @@ def test_no_video_is_sound_alone(recognizer, clips, unseen):
         assert all(event.streams == ("audio",) for event in events)
 
 
+def test_a_sentence_whose_beginning_was_not_seen_is_not_guessed(recognizer, clips):
+    for _, items in clips:
+        mouths = [item for item in items if not isinstance(item, np.ndarray)]
+        for whole in heard(recognizer, mouths, Use.LIPS):
+            late = [mouth for mouth in mouths if mouth.time_s > whole.start_s + 0.25]
+            assert "command" not in [event.type for event in heard(recognizer, late, Use.LIPS)]
+
+
 def test_lips_carry_on_through_a_gap_in_the_sound(recognizer, clips):
     def lost(block):
         return Gap(len(block) / 16_000)
@@ -149,6 +159,44 @@ print(socket.recv_multipart()[1].decode())"""
             daemon.terminate()
     assert event["slots"] == dict(zip(SLOTS, take.text.split(), strict=True))
     assert (event["text"], event["streams"]) == (take.text, ["audio", "lips"])
+
+
+@pytest.fixture(scope="module")
+def plainest(recognizer, clips):
+    """The take that is read most surely from the lips, and what is read."""
+    read = [heard(recognizer, items, Use.LIPS) for _, items in clips]
+    pairs = [(take, events[0]) for take, events in zip(takes_of("test"), read, strict=True) if events]
+    return max(pairs, key=lambda pair: (pair[1].type == "command", pair[1].confidence))
+
+
+@pytest.fixture
+def pictures(plainest):
+    return [item.image for item in play(plainest[0].path, audio=False) if isinstance(item, VideoFrame)]
+
+
+def test_a_sentence_begun_within_3_s_of_a_cameras_return_is_read(
+    serve, camera, model_file, plainest, pictures
+):
+    def read_after(mend):
+        time.sleep((plainest[1].start_s - 2.7 - time.monotonic()) % (len(pictures) / 25))
+        mend()
+        returned_s = daemon.ask(Status()).health.stream_s
+        command = daemon.expect("command", within_s=7)
+        assert command.start_s - returned_s < 3.5  # with no pictures the stream's clock trails by 0.3 s
+        assert word_errors(plainest[1].text.split(), command.text.split()) <= 1
+
+    def down():
+        daemon.expect("health", lambda health: health.camera.state == "down", within_s=2)
+
+    camera.start()
+    daemon = serve(model_file, "--mic", "none", "--camera", camera.device)
+    daemon.expect("command")
+    camera.kill()
+    down()
+    read_after(camera.start)
+    camera.freeze(True)
+    down()
+    read_after(lambda: camera.freeze(False))
 
 
 def test_video_with_no_sound_trains_lips_alone(tmp_path, clips):

@@ -2,12 +2,13 @@ import unicodedata
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from lipwire.errors import InputError
 from lipwire.recordings.manifest import Take, append_take, read_background, read_takes
 from lipwire.text import safe_file_name
+from support import fuzzed
 
 CLEAN = "path,speaker,text\ntakes/a.wav,José,lamp on\ntakes/불.wav,,불\n"
 SAVED = {
@@ -101,7 +102,7 @@ def test_an_ambiguous_manifest_is_refused(write, source, message):
         read_takes(write(source), "train")
 
 
-@settings(max_examples=300)
+@fuzzed
 @given(st.integers(0, len(CLEAN)), st.integers(0, 9), st.text(max_size=4) | st.text('",;\t\r\n\0\\/~:.'))
 def test_no_edit_gives_a_traceback(write, at, cut, inserted):
     try:

@@ -5,13 +5,14 @@ import logging
 from contextlib import suppress
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from lipwire import InputError
 from lipwire.service import control, system
 from lipwire.service.config import load_config
 from lipwire.service.installation import FIRMWARE
+from support import fuzzed
 
 PROFILES = sorted((FIRMWARE / "boards").glob("*.toml"))
 KEYS = [
@@ -84,7 +85,7 @@ def test_a_cameras_password_is_never_shown(path):
     assert config.camera.label == "rtsp://127.0.0.1/live"
 
 
-@settings(max_examples=300)
+@fuzzed
 @given(st.dictionaries(st.sampled_from(KEYS), VALUES, max_size=3))
 def test_any_settings_are_read_or_refused(path, table):
     with suppress(InputError):
@@ -92,7 +93,7 @@ def test_any_settings_are_read_or_refused(path, table):
         assert config.events.bind.startswith(("tcp://", "ipc://"))
 
 
-@settings(max_examples=200)
+@fuzzed
 @given(st.integers(0, 1200), st.integers(0, 40), st.binary(max_size=8))
 def test_a_damaged_profile_is_read_or_refused(path, at, cut, patch):
     whole = PROFILES[0].read_bytes()
@@ -109,7 +110,7 @@ REQUESTS = st.fixed_dictionaries(
 )
 
 
-@settings(max_examples=300)
+@fuzzed
 @given(
     st.one_of(st.binary(), REQUESTS.map(lambda request: json.dumps(request).encode()), st.just(b"[" * 8000))
 )

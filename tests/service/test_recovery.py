@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from cameras import Mjpeg, Ribbon, Rtsp
+from cameras import Rtsp
 from lipwire import VideoFrame, load_model, parts
 from lipwire.devices.camera import Camera
 from lipwire.devices.media import play
@@ -38,13 +38,6 @@ def watching_model(folder):
         folder / "m.lwm",
     )
     return folder / "m.lwm"
-
-
-@pytest.fixture(params=[Mjpeg, Rtsp, Ribbon])
-def camera(request, folder, pictures):
-    source = Ribbon(folder, pictures) if request.param is Ribbon else request.param(pictures)
-    yield source
-    source.kill()
 
 
 def test_a_real_microphone_that_is_absent_silent_killed_and_frozen(serve, pulse, spoken):

@@ -13,14 +13,16 @@ class Tape:
         self.end = 0
         self._keep = keep
         self._blank = blank
-        self._rows = np.empty((2 * keep, *blank.shape), blank.dtype)
+        # Filled now, or the system would hand over its pages one by one for minutes, as if memory leaked.
+        self._rows = np.full((keep + keep // 4, *blank.shape), blank)
         self._used = 0
 
     def append(self, rows: NDArray[Any]) -> None:
         """Add up to `keep` rows."""
         if self._used + len(rows) > len(self._rows):
-            self._rows[: self._keep] = self._rows[self._used - self._keep : self._used]
-            self._used = self._keep
+            kept = self._keep - len(rows)
+            self._rows[:kept] = self._rows[self._used - kept : self._used]
+            self._used = kept
         self._rows[self._used : self._used + len(rows)] = rows
         self._used += len(rows)
         self.end += len(rows)

@@ -17,6 +17,7 @@ from lipwire.search.tokens import HISTORY_FRAMES
 
 KEEP_FRAMES = HISTORY_FRAMES + 400  # the longest utterance, its context, and one batch of input
 SWING_FRAMES = 100  # two seconds hold both a word and the noise before it
+_SEEN_BEFORE_FRAMES = 12
 _UNSENSED_NATS = -8.0  # a frame with neither sound nor picture may be a pause, but hardly part of a word
 
 
@@ -59,9 +60,14 @@ class Senses:
 
     def use(self, start: int, stop: int) -> Use | None:
         """The senses that covered these frames."""
-        if self.lips and self.lips.quality(start, stop).mean() >= 0.5:
-            return Use.BOTH if self.heard(start, stop) else Use.LIPS
-        return Use.AUDIO if self.heard(start, stop) else None
+        heard = self.heard(start, stop)
+        if not (self.lips and self.lips.quality(start, stop).mean() >= 0.5):
+            return Use.AUDIO if heard else None
+        if heard:
+            return Use.BOTH
+        # Of a face that comes into view in mid-sentence, the first words could only be guessed.
+        onset = max(start - _SEEN_BEFORE_FRAMES, 0)
+        return Use.LIPS if self.lips.quality(onset, onset + 1).any() else None
 
     def first_pass(self, start: int, stop: int, *, hushed: bool) -> Floats:
         """(frames, states), for frames that follow those of the last call or nearly so."""

@@ -2,18 +2,22 @@
 
 from collections import deque
 from dataclasses import replace
+from itertools import cycle
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from lipwire.arrays import Floats
 from lipwire.inputs import SAMPLE_RATE, VideoFrame
 from lipwire.vision.gate import OffsetEstimator, lips_match_sound
-from lipwire.vision.types import FaceParts, Mouth
+from lipwire.vision.types import CROP_SHAPE, FaceParts, Mouth
 
 if TYPE_CHECKING:
     from lipwire.vision.tracker import MouthTracker
 
 _KEPT_MOUTHS = 600  # ten seconds at the highest rate
 _IN_VIEW_S = 0.5
+_NO_POINTS = np.zeros((0, 3), np.float32)
 
 
 class Sight:
@@ -25,11 +29,15 @@ class Sight:
         self._estimating = offset_s is None
         self._offset = OffsetEstimator(offset_s or 0.0)
         self._mouths: deque[Mouth] = deque(maxlen=_KEPT_MOUTHS)
+        # Arrays that each outlived a picture's large buffers would splinter the heap, by megabytes an hour.
+        self._crops = cycle(np.empty((_KEPT_MOUTHS, *CROP_SHAPE), np.float32))
 
     def see(self, picture: VideoFrame | Mouth) -> Mouth | None:
         mouth = picture if isinstance(picture, Mouth) else self._track(picture)
         if mouth:
-            self._mouths.append(mouth)
+            crop = next(self._crops)
+            crop[:] = mouth.crop
+            self._mouths.append(replace(mouth, crop=crop, points=_NO_POINTS))
         return mouth
 
     def on_sound_clock(self, mouth: Mouth) -> Mouth:
