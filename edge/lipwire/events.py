@@ -124,9 +124,7 @@ class Health(Event, frozen=True, kw_only=True):
     lag_s: float = 0.0
     cpu_percent: float = 0.0
     memory_mb: float = 0.0
-    published: dict[str, int] = field(
-        default_factory=dict
-    )  # each type's latest `seq`: shows a lost last event
+    published: dict[str, int] = field(default_factory=dict)  # each type's latest `seq`, to show a last loss
 
 
 AnyEvent = Partial | Wake | Command | Rejected | Expression | Speaker | Health

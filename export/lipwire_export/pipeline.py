@@ -47,9 +47,8 @@ def train(
     background_files = [path for one in backgrounds for path in read_background(one)] or [BUNDLED_BACKGROUND]
     rng = np.random.default_rng(options.seed)
     takes = _enough(takes, rng)
-    gated = any(intent.require_lips for intent in grammar.intents.values())
     filmed = options.lips and any(has_video(take) for take in takes if take.text)
-    face = face_parts() if gated or filmed or shown else None
+    face = face_parts() if grammar.requires_lips or filmed or shown else None
 
     with _scratch_in(run) as scratch:
         expressions = None
@@ -66,11 +65,13 @@ def train(
         model, lessons, trained = Model(grammar=grammar, face=face, provenance=provenance), None, None
         if words:
             progress.stage("Finding the words in the takes")
-            lessons = prepare_lessons([clip for clip in clips if clip.words], words, rng, progress.warn)
+            spoken = [clip for clip in clips if clip.words]
+            lessons = prepare_lessons(spoken, words, rng, progress.warn, light=options.light)
             trained = SpeechTrainer(model, lessons, background, options, progress).train(
                 scratch, run / "checkpoints"
             )
-            model = replace(model, speech=trained.speech, face=face if gated or trained.speech.lips else None)
+            watches = grammar.requires_lips or trained.speech.lips
+            model = replace(model, speech=trained.speech, face=face if watches else None)
         if expressions:  # only now, so that calibrating the words does not watch for them
             model = replace(model, expressions=expressions, face=face)
         model = replace(

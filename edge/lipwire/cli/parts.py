@@ -1,7 +1,5 @@
 """`lipwire parts`: get the pretrained files ahead of time, or add them by hand."""
 
-import json
-import sys
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
@@ -42,8 +40,8 @@ def add(
 
 
 def _show(part: Part) -> None:
+    from lipwire.cli.output import print_result
+
     present, path = parts.is_present(part), str(parts.location(part))
-    if sys.stdout.isatty():
-        print(f"{part:16}{path if present else 'missing'}")
-    else:
-        print(json.dumps({"part": part, "present": present, "path": path}))
+    line = f"{part:16}{path if present else 'missing'}"
+    print_result({"part": part, "present": present, "path": path}, line)

@@ -120,9 +120,7 @@ def _pictures(path: Path) -> Iterator[VideoFrame]:
 
         reformatter = VideoReformatter()  # a frame's own would set up its tables afresh each time
         origin_s, latest_s = _origin_s(container), -1.0
-        stretch = min(
-            max(float(track.sample_aspect_ratio or 1), 0.25), 4
-        )  # camcorders' pixels are not square
+        stretch = min(max(float(track.sample_aspect_ratio or 1), 0.25), 4)  # some pixels are not square
         for index, frame in enumerate(decode(path, container, track)):
             stamp_s = index / float(track.guessed_rate or 25) if frame.time is None else frame.time
             if origin_s is None:

@@ -21,7 +21,7 @@ def usable_streams(recognizer: Recognizer, path: Path, wanted: Use = Use.BOTH) -
         problem = "has no video" if recognizer.reads_lips else "the model was trained without video"
     else:
         problem = "has no sound" if recognizer.hears else "the model was trained without sound"
-    raise InputError(f"{path}: {problem}. Give a file, a model and a --use that have a stream in common.")
+    raise InputError(f"{path}: {problem}. Give a file that has a stream which is in use.")
 
 
 def recognize_file(

@@ -38,9 +38,7 @@ class _Held:
         self._first = self._level = self._peak = level
 
     def ends_at(self, levels: Floats) -> bool:
-        self._level += 0.6 * (
-            float(levels[self._which]) - self._level
-        )  # one wild run of the mesh ends nothing
+        self._level += 0.6 * (float(levels[self._which]) - self._level)  # one wild mesh ends nothing
         self._peak = max(self._peak, self._level)
         return self._level < max(_RESTING_SHARE * self._first, self._peak - _RELEASING_FALL)
 
@@ -54,7 +52,7 @@ class GestureSpotter:
         self._finals = np.arange(1, len(arcs) + 1)
         self._score = EmissionScorer(expressions.emissions)
         self._project = expressions.emissions.projection.unpacked()
-        self._last_states = np.cumsum(vocabulary.state_counts) - 1
+        self._last_states = vocabulary.last_states
         self._hold_steps = (vocabulary.state_counts - LEAD_STATES).tolist()
         self._thresholds = expressions.thresholds
         self._observer = observer

@@ -10,9 +10,19 @@ from lipwire.features.spectrum import WINDOW_SAMPLES, mel_filters, power_spectra
 from lipwire.inputs import FRAME_SAMPLES
 
 MEL_BANDS = 80
-ENCODER_DIMENSIONS = 384
+ENCODER_DIMENSIONS = 385
+SILENCE_AXIS = -1  # the log odds that the nearest voice is not speaking
 LONGEST_RUN_FRAMES = 200  # attention grows with the square of the length, so longer sounds go in parts
 _RANGE_DECADES = 6.0
+_FILTERS = mel_filters(MEL_BANDS)
+
+
+def log_mels(samples: Floats) -> Floats:
+    """(2·frames, 80) in Whisper's scaling, with the peak put where speech at an ordinary level has it."""
+    spectra = power_spectra(np.pad(samples, WINDOW_SAMPLES // 2, "reflect"))
+    decades = np.log10(spectra[: len(samples) // FRAME_SAMPLES * 2] @ _FILTERS + np.float32(1e-12))
+    scaled: Floats = (np.maximum(decades - decades.max(), -_RANGE_DECADES) + 4.5) / 4
+    return scaled
 
 
 class Encoder:
@@ -30,19 +40,14 @@ class Encoder:
             self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
         except Exception as error:  # onnxruntime's errors share no narrower base
             raise InputError("the model's speech encoder is damaged. Export the model again.") from error
-        self._filters = mel_filters(MEL_BANDS)
 
     def __call__(self, samples: Floats) -> Floats:
-        """(frames, 384): one vector for each whole 20 ms of the samples, whatever their gain."""
-        frames = len(samples) // FRAME_SAMPLES
-        padded = np.pad(samples, WINDOW_SAMPLES // 2, "reflect")
-        decades = np.log10(power_spectra(padded)[: 2 * frames] @ self._filters + np.float32(1e-12))
-        # Whisper's scaling, with the peak put where speech at an ordinary level has it.
-        scaled = (np.maximum(decades - decades.max(), -_RANGE_DECADES) + 4.5) / 4
-        parts = np.array_split(scaled.reshape(frames, 2 * MEL_BANDS), -(-frames // LONGEST_RUN_FRAMES))
+        """(frames, 385): one vector for each whole 20 ms of the samples, whatever their gain."""
+        paired = log_mels(samples).reshape(-1, 2 * MEL_BANDS)
+        parts = np.array_split(paired, -(-len(paired) // LONGEST_RUN_FRAMES))
         return np.concatenate([self.run(part.reshape(-1, MEL_BANDS)) for part in parts])
 
-    def run(self, log_mels: Floats) -> Floats:
-        """(2·frames, 80) to (frames, 384)."""
-        encoded: Floats = self._session.run(None, {"log_mels": log_mels})[0]
+    def run(self, mels: Floats) -> Floats:
+        """(2·frames, 80) to (frames, 385)."""
+        encoded: Floats = self._session.run(None, {"log_mels": mels})[0]
         return encoded

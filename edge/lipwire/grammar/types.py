@@ -21,3 +21,8 @@ class Grammar(Struct, frozen=True):
     intents: dict[str, Intent] = {}
     pause_s: Annotated[float, Meta(ge=0.1, le=10)] = 0.8
     wake_window_s: Annotated[float, Meta(ge=0, le=600)] = 5.0
+
+    @property
+    def requires_lips(self) -> bool:
+        """Whether any intent does, so that a camera is of use even to a model that cannot read lips."""
+        return any(intent.require_lips for intent in self.intents.values())

@@ -111,6 +111,6 @@ class Model(Struct, frozen=True, eq=False, kw_only=True):
     provenance: Provenance
 
     def __post_init__(self) -> None:
-        gated = any(intent.require_lips for intent in self.grammar.intents.values())
-        if not self.face and (gated or self.expressions or (self.speech and self.speech.lips)):
+        watches = self.grammar.requires_lips or self.expressions or (self.speech and self.speech.lips)
+        if watches and not self.face:
             raise ValueError("the face parts are missing")

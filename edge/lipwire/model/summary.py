@@ -10,7 +10,7 @@ from lipwire.grammar.spec import Grammar
 from lipwire.inputs import Use
 from lipwire.model import codec
 from lipwire.model.schema import Model, Provenance
-from lipwire.model.verifier import Calibration
+from lipwire.model.verifier import Calibration, proven_per_h
 
 
 class Sizes(Struct, frozen=True):
@@ -66,7 +66,7 @@ def threshold_of(calibration: Calibration) -> Threshold:
         round(calibration.miss_percent, 1),
         round(calibration.background_h, 3),
         calibration.false_alarms_seen,
-        round(calibration.proven_false_alarms_per_h, 2),
+        round(proven_per_h(calibration.false_alarms_seen, calibration.background_h), 2),
     )
 
 

@@ -46,11 +46,11 @@ class Calibration(Struct, frozen=True, eq=False):
     def miss_percent(self) -> float:
         return 100 * float(np.mean(self.held_out_scores < self.threshold))
 
-    @property
-    def proven_false_alarms_per_h(self) -> float:
-        """What the count alone shows with 95% confidence: about 3/T for none in T hours."""
-        events = self.false_alarms_seen + 1  # Wilson and Hilferty's approximation to the Poisson bound
-        return float(events * (1 - 1 / (9 * events) + 1.645 / (3 * events**0.5)) ** 3 / self.background_h)
+
+def proven_per_h(count: int, hours: float) -> float:
+    """The rate that a count of false alarms rules out with 95% confidence: about 3/T for none in T hours."""
+    events = count + 1  # Wilson and Hilferty's approximation to the Poisson bound, good to 1%
+    return float(events * (1 - 1 / (9 * events) + 1.645 / (3 * events**0.5)) ** 3 / hours)
 
 
 class Verifier(Struct, frozen=True, eq=False):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lipwire.arrays import Floats, Ints
-from lipwire.features.encoder import ENCODER_DIMENSIONS
+from lipwire.features.encoder import ENCODER_DIMENSIONS, SILENCE_AXIS
 from lipwire.inputs import Use
 from lipwire.recognition.senses import Rescored
 from lipwire.search.network import Network
@@ -16,7 +16,7 @@ from lipwire.search.viterbi import Path
 
 BEFORE_FRAMES = 200
 AFTER_FRAMES = 11
-_OUTLINE_CLUES, _SURROUNDINGS_CLUES, _FIT_CLUES = 5, 18, 12
+_OUTLINE_CLUES, _SURROUNDINGS_CLUES, _FIT_CLUES, _VOICE_CLUES = 5, 18, 14, 8
 # False candidates in training are short, so length unchecked would come to vouch for any long murmur.
 LENGTH_CLUES = [3, 4]
 SETTING_CLUES = 3 * ENCODER_DIMENSIONS
@@ -32,7 +32,7 @@ _CUTS_BEFORE = (0, BEFORE_FRAMES - 50, BEFORE_FRAMES - 15, BEFORE_FRAMES - _EDGE
 def clue_counts(use: Use) -> tuple[int, int, int]:
     """How many clues there are at a glance, after an examination, and with the encoder's `setting` too."""
     glance = _OUTLINE_CLUES + _SURROUNDINGS_CLUES * (2 if use is Use.BOTH else 1)
-    return glance, glance + _FIT_CLUES, glance + _FIT_CLUES + SETTING_CLUES
+    return glance, glance + _FIT_CLUES, glance + _FIT_CLUES + _VOICE_CLUES + SETTING_CLUES
 
 
 def fit_clues(use: Use) -> list[int]:
@@ -41,10 +41,15 @@ def fit_clues(use: Use) -> list[int]:
     return [0, 1, *range(glance, examined)]
 
 
-def phrase_clues(use: Use) -> list[int]:
-    """Where the clues stand that sum over the words, so that good words can hide a bad one."""
-    glance = clue_counts(use)[0]
-    return [0, 1, *LENGTH_CLUES, *range(glance, glance + _FIT_CLUES // 2)]
+def word_clues(use: Use) -> list[int]:
+    """Where these stand: haste, and the worst word's worst third, margin and resemblance."""
+    worst = clue_counts(use)[0] + _FIT_CLUES // 2
+    return [2, worst + 1, worst + 4, worst + 6]
+
+
+def noise_clues(use: Use) -> list[int]:
+    """Where each sense's noise floor stands."""
+    return list(range(_OUTLINE_CLUES + 7, clue_counts(use)[0], _SURROUNDINGS_CLUES))
 
 
 def surroundings(powers: Callable[[int, int], Floats], path: Path, commands: Iterable[Path]) -> list[float]:
@@ -113,11 +118,20 @@ def inspect_words(
         leads.append(behind[network.words[network.sources == network.sources[span.arc]]].min())
         margin = min(behind.min() / len(own), own.mean())  # the background is a rival too
         first_pass = _along(rescored.first_pass[frames], states).mean()
-        per_word.append(
-            (own.mean(), _worst_third(own), shortfall.mean(), _worst_third(shortfall), margin, first_pass)
-        )
+        fits = own.mean(), _worst_third(own), shortfall.mean(), _worst_third(shortfall), margin, first_pass
+        per_word.append((*fits, _resemblance(rescored.features[frames], states, rescored.centres)))
     table = np.array(per_word)
     return Fit([*table.mean(axis=0), *table.min(axis=0)], min(float(min(leads)), 1000.0))
+
+
+def _resemblance(features: Floats, states: Ints, centres: Floats) -> float:
+    """The cosine between the states' mean frames and their centres.
+
+    Noise shrinks and scatters a word's features, which costs only likelihood. Another word turns them.
+    """
+    visited, firsts, counts = np.unique(states, return_index=True, return_counts=True)
+    heard, wanted = np.add.reduceat(features, firsts) / counts[:, None], centres[visited]
+    return float(np.vdot(heard, wanted) / (np.linalg.norm(heard) * np.linalg.norm(wanted) + 1e-9))
 
 
 def _along(scores: Floats, states: Ints) -> Floats:
@@ -130,6 +144,12 @@ def _worst_third(scores: Floats) -> float:
 
 
 def setting(path: Path, encoded: Floats, start: int) -> Floats:
-    """The encoder's mean before, during and after the words, which tells if they are in a sentence."""
+    """Whether the same voice speaks beside the words, as in a sentence; then the encoder's mean for each."""
     first, last = max(path.start - start, 1), min(path.stop - start, len(encoded) - 1)
-    return np.concatenate([part.mean(axis=0) for part in np.split(encoded, [first, max(last, first + 1)])])
+    parts = np.split(encoded, [first, max(last, first + 1)])
+    before, during, after = (np.clip(part[:, SILENCE_AXIS], -6, 6) for part in parts)
+    sides = before[::-1], after
+    far = [side[min(_EDGE_FRAMES, len(side) - 1) :] for side in sides]
+    voice = [*(side[:_EDGE_FRAMES].mean() for side in sides), *map(np.mean, far), *map(np.min, far)]
+    voice += [during.mean(), min(map(np.mean, far))]
+    return np.concatenate([voice, *(part.mean(axis=0) for part in parts)], dtype=np.float32)

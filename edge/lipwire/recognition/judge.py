@@ -21,9 +21,7 @@ LEAD_IN_FRAMES = 15
 LEAD_OUT_FRAMES = 10
 # Whatever the input, the second pass gets one frame for each that passes, and can save up half a minute.
 _MOST_CREDIT_FRAMES = 1500
-_STRICTNESS_WHEN_SPENT = (
-    8.0  # log odds added to the glance's threshold, so that the last credit goes to the best
-)
+_STRICTNESS_WHEN_SPENT = 8.0  # log odds more at a glance, so that the last credit goes to the best
 _NOTHING_LIKE_LOG_ODDS = -4.0
 
 
@@ -119,17 +117,24 @@ class Judge:
         return Examination(path, clues, fit.lead)
 
 
+def threshold_score(verifier: Verifier, trial: Trial) -> float:
+    """The highest threshold at which the candidate is accepted; -inf if another check always stops it."""
+    found = trial.examination
+    return -np.inf if found is None or _objection(verifier, found) else float(verifier.addressed(found.clues))
+
+
+def _objection(verifier: Verifier, examination: Examination) -> Reason | None:
+    """What is wrong with the words, supposing that they were meant for us."""
+    if examination.lead < verifier.least_lead:
+        return "ambiguous"
+    return "low_confidence" if verifier.taught(examination.clues) < 0 else None
+
+
 def _verdict(verifier: Verifier, examination: Examination, use: Use) -> Verdict | None:
     addressed, taught = verifier.addressed(examination.clues), verifier.taught(examination.clues)
     doubted = addressed < verifier.calibration.threshold
     if addressed < verifier.calibration.near_miss or (doubted and taught < _NOTHING_LIKE_LOG_ODDS):
         return None
-    reason: Reason | None = None
-    if doubted:
-        reason = "low_confidence"
-    elif examination.lead < verifier.least_lead:
-        reason = "ambiguous"
-    elif taught < 0:
-        reason = "low_confidence"
+    reason = "low_confidence" if doubted else _objection(verifier, examination)
     log_odds = verifier.confidence(odds_clues(addressed, taught, examination.lead))
     return Verdict(examination.path, use, float(0.5 + 0.5 * np.tanh(log_odds / 2)), reason)

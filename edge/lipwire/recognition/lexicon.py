@@ -63,14 +63,13 @@ class Lexicon:
 
 
 def _ceilings(speech: Speech) -> Floats:
-    """(states,): a word's ends fade into the noise. Were they able to gain on it, it would never be over."""
+    """(states,): ends and closures fade into the noise. Could they gain on it, a word would never be over."""
     vocabulary = speech.vocabulary
-    ceilings = np.full(len(vocabulary.stay), np.inf, np.float32)
-    clear = distinctness(speech.sound.emissions) > _FAINT_NATS if speech.sound else ceilings > 0
-    for first, count in zip(vocabulary.first_states.tolist(), vocabulary.state_counts.tolist(), strict=True):
-        last_clear = max(np.flatnonzero(clear[first : first + count - 1]), default=0)
-        ceilings[first] = ceilings[first + max(last_clear + 1, 2 * count // 3) : first + count] = 0
-    return ceilings
+    faint = np.zeros(len(vocabulary.stay), bool)
+    if speech.sound:
+        faint = distinctness(speech.sound.emissions) <= _FAINT_NATS
+    faint[vocabulary.first_states] = faint[vocabulary.last_states] = True
+    return np.where(faint, 0, np.inf).astype(np.float32)
 
 
 def _fits(verifier: Verifier, use: Use, speech: Speech) -> bool:

@@ -61,8 +61,8 @@ class Recognizer:
                 "this model was trained without video. Use sound, or train on clips that have video."
             )
         model, sight, words = self.model, None, None
-        gated = any(intent.require_lips for intent in model.grammar.intents.values())
-        if model.face and (model.expressions or gated or (self.reads_lips and use is not Use.AUDIO)):
+        reading = self.reads_lips and use is not Use.AUDIO
+        if model.face and (model.expressions or model.grammar.requires_lips or reading):
             sight = Sight(model.face, video_offset_s, STEP_S if model.expressions else MESH_INTERVAL_S)
         if self._lexicon and (use is Use.BOTH or use in self._uses):
             words = Interpreter(model.grammar, self._lexicon, self._namer, sight, use, observer)

@@ -33,11 +33,13 @@ class Scorers:
 
 
 class Rescored(NamedTuple):
-    """(frames, states) after and before the second pass, and the encoder's (frames, 384) if it ran."""
+    """A candidate's frames, looked at again."""
 
-    scores: Floats
-    first_pass: Floats
-    encoded: Floats | None
+    scores: Floats  # (frames, states)
+    first_pass: Floats  # the same, without the encoder
+    features: Floats  # (frames, dimensions), of the keenest stream in use
+    centres: Floats  # (states, dimensions): where that stream expects them
+    encoded: Floats | None  # the encoder's own output, if it ran
 
 
 class Senses:
@@ -83,15 +85,20 @@ class Senses:
         return self._fuse([sound], start, stop, range(self.now - SWING_FRAMES, self.now - 1))[0]
 
     def second_pass(self, start: int, stop: int, use: Use) -> Rescored:
+        scorers = self._scorers
         first = second = encoded = None
-        if self.sound and self._scorers.sound and use is not Use.LIPS:
-            first = second = self._scorers.sound(self.sound.spliced(start, stop))
-            if self._scorers.encoder and self._scorers.encoded and self._scorers.speech.second_pass:
-                encoded = self._scorers.encoder(self.sound.samples(start, stop + cepstra.LOOKAHEAD_FRAMES))
-                share = np.float32(self._scorers.speech.second_pass.share)
-                second = first + share * (self._scorers.encoded(encoded[: stop - start]) - first)
-        fused = self._fuse([second, first], start, stop, range(start, stop))
-        return Rescored(fused[0], fused[1], encoded)
+        if self.sound and scorers.sound and use is not Use.LIPS:
+            keenest, raw = scorers.sound, self.sound.spliced(start, stop)
+            first = second = keenest(raw)
+            if scorers.encoder and scorers.encoded and scorers.speech.second_pass:
+                encoded = scorers.encoder(self.sound.samples(start, stop + cepstra.LOOKAHEAD_FRAMES))
+                keenest, raw = scorers.encoded, encoded[: stop - start]
+                second = first + np.float32(scorers.speech.second_pass.share) * (keenest(raw) - first)
+        else:
+            assert self.lips and scorers.lips
+            keenest, raw = scorers.lips, self.lips.spliced(start, stop)
+        scores, first_pass = self._fuse([second, first], start, stop, range(start, stop))
+        return Rescored(scores, first_pass, keenest.featurise(raw), keenest.centres, encoded)
 
     def _fuse(self, sounds: list[Floats | None], start: int, stop: int, judged_on: range) -> list[Floats]:
         """Each of the sound's scores, blended with the lips' by the noise in `judged_on` and the picture."""

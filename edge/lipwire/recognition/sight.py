@@ -10,14 +10,13 @@ import numpy as np
 from lipwire.arrays import Floats
 from lipwire.inputs import SAMPLE_RATE, VideoFrame
 from lipwire.vision.gate import OffsetEstimator, lips_match_sound
-from lipwire.vision.types import CROP_SHAPE, FaceParts, Mouth
+from lipwire.vision.types import CROP_SHAPE, NO_POINTS, FaceParts, Mouth
 
 if TYPE_CHECKING:
     from lipwire.vision.tracker import MouthTracker
 
 _KEPT_MOUTHS = 600  # ten seconds at the highest rate
 _IN_VIEW_S = 0.5
-_NO_POINTS = np.zeros((0, 3), np.float32)
 
 
 class Sight:
@@ -37,7 +36,7 @@ class Sight:
         if mouth:
             crop = next(self._crops)
             crop[:] = mouth.crop
-            self._mouths.append(replace(mouth, crop=crop, points=_NO_POINTS))
+            self._mouths.append(replace(mouth, crop=crop, points=NO_POINTS))
         return mouth
 
     def on_sound_clock(self, mouth: Mouth) -> Mouth:

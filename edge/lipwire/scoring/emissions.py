@@ -76,12 +76,13 @@ class Emissions(Struct, frozen=True, eq=False):
 
 class EmissionScorer:
     def __init__(self, emissions: Emissions) -> None:
-        self._featurise = Featuriser(emissions.projection, emissions.bend)
+        self.featurise = Featuriser(emissions.projection, emissions.bend)
         self._score = MixtureScorer(emissions.mixtures)
+        self.centres = emissions.mixtures.averaged(emissions.mixtures.means)
 
     def __call__(self, raw: Floats) -> Floats:
         """(frames, states): log-likelihood ratios of each state to the background."""
-        scores = self._score(self._featurise(raw))
+        scores = self._score(self.featurise(raw))
         return scores[:, :-1] - scores[:, -1:]
 
 
@@ -89,8 +90,5 @@ def distinctness(emissions: Emissions) -> Floats:
     """(states,): by how many nats each state, at its best, beats the background."""
     bank, own = emissions.mixtures, int(emissions.mixtures.sizes[:-1].sum())
     background = Mixtures(bank.means[own:], bank.log_variances[own:], bank.log_weights[own:], bank.sizes[-1:])
-    peaks = bank.log_weights[:own] - 0.5 * (np.log(2 * np.pi) + bank.log_variances[:own]).sum(axis=1)
-    leads = peaks - MixtureScorer(background)(bank.means[:own])[:, 0]
-    return np.add.reduceat(
-        leads * np.exp(bank.log_weights[:own]), np.cumsum(bank.sizes[:-1]) - bank.sizes[:-1]
-    )
+    peaks = bank.log_weights - 0.5 * (np.log(2 * np.pi) + bank.log_variances).sum(axis=1)
+    return bank.averaged(peaks[:, None] - MixtureScorer(background)(bank.means))[:-1, 0]

@@ -28,6 +28,14 @@ class Mixtures(Struct, frozen=True, eq=False):
         if np.abs(self.log_variances).max(initial=0) > 30:
             raise ValueError("a variance is out of range")
 
+    @property
+    def starts(self) -> Ints:
+        return np.cumsum(self.sizes) - self.sizes
+
+    def averaged(self, values: Floats) -> Floats:
+        """(gaussians, any) to (mixtures, any), by the Gaussians' weights."""
+        return np.add.reduceat(values * np.exp(self.log_weights)[:, None], self.starts)
+
 
 def moments(frames: Floats) -> Floats:
     """(frames, 2·dimensions + 1): [x, x², 1]. Scores and training statistics are both linear in it."""
@@ -47,7 +55,7 @@ class MixtureScorer:
     def __init__(self, bank: Mixtures) -> None:
         parameters = natural_parameters(bank.means, np.exp(bank.log_variances), bank.log_weights)
         self._parameters = np.ascontiguousarray(parameters, np.float32)
-        self._starts = np.cumsum(bank.sizes) - bank.sizes
+        self._starts = bank.starts
 
     def __call__(self, frames: Floats) -> Floats:
         """(frames, dimensions) to (frames, mixtures)."""

@@ -30,6 +30,10 @@ class Vocabulary(Struct, frozen=True, eq=False):
         return firsts
 
     @property
+    def last_states(self) -> Ints:
+        return np.cumsum(self.state_counts) - 1
+
+    @property
     def mean_frames(self) -> Floats:
         """(words,): how long each word is expected to last."""
         return np.add.reduceat(1 / (1 - self.stay), self.first_states)

@@ -2,11 +2,10 @@
 
 import re
 import tempfile
-from contextlib import suppress
 from pathlib import Path
 
 from lipwire.errors import InputError
-from lipwire.files import write_atomically
+from lipwire.files import make_folder, write_atomically
 from lipwire.text import quoted, suggestion
 
 _LARGEST_BYTES = 16_384  # a certificate is 400 bytes
@@ -55,8 +54,7 @@ def allow(key: Path, folder: Path) -> Path:
     target = folder / f"{key.stem}.key"
     if target.exists() and read_public(target) != public:
         raise InputError(f"{target}: is another client's key. Revoke that first, or rename {key.name}.")
-    with suppress(OSError):  # the write that follows says what is wrong
-        folder.mkdir(parents=True, exist_ok=True)
+    make_folder(folder)
     write_atomically(target, key.read_bytes())
     return target
 

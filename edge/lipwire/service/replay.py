@@ -5,9 +5,9 @@ from pathlib import Path
 
 from lipwire.devices.media import play, probe
 from lipwire.devices.meter import Meter
-from lipwire.errors import InputError
+from lipwire.devices.playback import usable_streams
 from lipwire.events import CameraHealth, DeviceState, MicHealth
-from lipwire.inputs import HOP_SAMPLES, SAMPLE_RATE, Gap, VideoFrame
+from lipwire.inputs import HOP_SAMPLES, SAMPLE_RATE, Gap, Use, VideoFrame
 from lipwire.recognition.recognizer import Recognizer
 from lipwire.service.feed import Input
 
@@ -18,12 +18,8 @@ class ReplayFeed:
     """A `Feed` that starts at its first turn. Nothing is shed and nothing is late, so results repeat."""
 
     def __init__(self, path: Path, recognizer: Recognizer, *, fast: bool) -> None:
-        tracks = probe(path)
-        self.has_sound = tracks.has_audio and recognizer.hears
-        self._has_video = tracks.has_video and recognizer.watches
-        if not self.has_sound and not (self._has_video and recognizer.reads_lips):
-            needed = "sound" if recognizer.hears else "video"
-            raise InputError(f"{path}: has no {needed}, which this model needs. Choose another file.")
+        self.has_sound = usable_streams(recognizer, path) is not Use.LIPS
+        self._has_video = probe(path).has_video and recognizer.watches
         self.ended = False
         self.latest_frame: VideoFrame | None = None
         self._fast = fast

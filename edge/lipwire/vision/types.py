@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 from msgspec import Struct
 
 from lipwire.arrays import Floats
 
 CROP_SHAPE = (32, 48)
+NO_POINTS = np.zeros((0, 3), np.float32)  # for a mouth that is kept for its crop alone
 MESH_INTERVAL_S = 0.2  # often enough to keep a crop in place
 
 

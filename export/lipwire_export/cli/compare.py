@@ -10,9 +10,8 @@ import typer
 from lipwire.errors import InputError
 from lipwire.inputs import Use
 from lipwire.text import words_of
-from lipwire_export.cli.evaluate import Jobs
+from lipwire_export.cli.options import Cluster, Jobs, LipFeaturesOption, Seed
 from lipwire_export.comparison.contest import Contest, parse_methods
-from lipwire_export.methods import LipFeatures
 
 app = typer.Typer()
 
@@ -33,9 +32,7 @@ def compare(
     steps: Annotated[
         int | None, typer.Option(min=1, help="For hsa-paper, in place of the paper's 10,000.")
     ] = None,
-    lip_features: Annotated[
-        LipFeatures, typer.Option(help="What the lip models see.")
-    ] = Contest.lip_features,
+    lip_features: LipFeaturesOption = Contest.lip_features,
     words: Annotated[str, typer.Option(help="Compare on these words only, such as yes,no,stop.")] = "",
     takes: Annotated[
         int | None, typer.Option(min=1, help="Use at most this many takes, drawn at random.")
@@ -47,9 +44,9 @@ def compare(
         "comparison.html"
     ),
     json: Annotated[bool, typer.Option("--json", help="Print one JSON object, as when piped.")] = False,
-    seed: Annotated[int, typer.Option(min=0, max=2**31, help="The same seed gives the same result.")] = 0,
+    seed: Seed = 0,
     jobs: Jobs = None,
-    cluster: Annotated[str | None, typer.Option(help="Train the words on this dask scheduler.")] = None,
+    cluster: Cluster = None,
 ) -> None:
     """Cross-validate the trainers on your own takes. Run it again after Ctrl-C to resume."""
     from lipwire.cli.output import print_json

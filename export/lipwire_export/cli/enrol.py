@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from lipwire_export.speakers.methods import Clustering
+from lipwire_export.cli.options import ClusteringOption, Seed
 from lipwire_export.training.options import Options
 
 app = typer.Typer()
@@ -23,8 +23,8 @@ def enrol(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Write this .lwm file, and change nothing else.")
     ] = None,
-    clustering: Annotated[Clustering, typer.Option(help="How speakers' models start.")] = Options.clustering,
-    seed: Annotated[int, typer.Option(min=0, max=2**31, help="The same seed gives the same model.")] = 0,
+    clustering: ClusteringOption = Options.clustering,
+    seed: Seed = 0,
 ) -> None:
     """Add or remove speakers, without training the words again."""
     from lipwire_export import pipeline

@@ -10,11 +10,11 @@ from lipwire.cli.options import ProjectModel
 from lipwire.cli.project import project_model
 from lipwire.errors import InputError
 from lipwire.project import Project, announce, recorded
+from lipwire_export.cli.options import Jobs, Seed
 from lipwire_export.evaluation.conditions import Noise, parse_levels, parse_views
 
 app = typer.Typer()
 
-Jobs = Annotated[int | None, typer.Option(min=1, help="Processes to use. By default, one a core.")]
 _BACKGROUND_HELP = "Talk and noise with no command in it. May be repeated."
 _BUDGET_RANGE_PER_H = (0.001, 100)
 
@@ -40,7 +40,7 @@ def evaluate(
     output: Annotated[Path, typer.Option("--output", "-o", help="The report to write.")] = Path(
         "evaluation.html"
     ),
-    seed: Annotated[int, typer.Option(min=0, max=2**31, help="The same seed gives the same noise.")] = 0,
+    seed: Seed = 0,
     jobs: Jobs = None,
 ) -> None:
     """Measure hits, word errors, delay and false alarms, as a board would meet them."""

@@ -8,8 +8,8 @@ import typer
 
 from lipwire.errors import InputError
 from lipwire.project import announce, made_by, recorded, require_project
-from lipwire_export.methods import LipFeatures, Refinement, Trainer
-from lipwire_export.speakers.methods import Clustering
+from lipwire_export.cli.options import Cluster, ClusteringOption, Jobs, LipFeaturesOption, Seed
+from lipwire_export.methods import Refinement, Trainer
 from lipwire_export.training.options import Options
 
 app = typer.Typer()
@@ -35,14 +35,12 @@ def train(
     ] = Options.refinement,
     light: Annotated[bool, typer.Option("--light", help="Leave the second pass out.")] = False,
     lips: Annotated[bool, typer.Option(help="Learn lips from any video in the clips.")] = True,
-    lip_features: Annotated[
-        LipFeatures, typer.Option(help="What the lip models see.")
-    ] = Options.lip_features,
+    lip_features: LipFeaturesOption = Options.lip_features,
     speakers: Annotated[bool, typer.Option(help="Enrol the speakers that the rows name.")] = True,
-    clustering: Annotated[Clustering, typer.Option(help="How speakers' models start.")] = Options.clustering,
-    seed: Annotated[int, typer.Option(min=0, max=2**31, help="The same seed gives the same model.")] = 0,
-    jobs: Annotated[int | None, typer.Option(min=1, help="Processes to use. By default, one a core.")] = None,
-    cluster: Annotated[str | None, typer.Option(help="Train the words on this dask scheduler.")] = None,
+    clustering: ClusteringOption = Options.clustering,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+    cluster: Cluster = None,
 ) -> None:
     """Learn words, lips and speakers from recordings. Run it again after Ctrl-C to resume.
 

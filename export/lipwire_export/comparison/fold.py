@@ -19,7 +19,7 @@ from lipwire_export.hmm.refine import refine
 from lipwire_export.hmm.statistics import batched, segment_log_likelihoods
 from lipwire_export.methods import Refinement, Trainer
 from lipwire_export.training.streams import StreamFitter
-from lipwire_export.training.words import HELD_OUT_EVERY, word_segments
+from lipwire_export.training.words import split_for_refinement, word_segments
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +49,7 @@ class Fold:
         words, starts, stops = corpus.segments.T
         self._takes = corpus.takes[starts]
         self._training = material.folds[self._takes] != number
+        self._entered = np.isin(vocabulary.words, material.words)[words]
         self._segments = self._of(self._training)
         sizes = zip(vocabulary.words, vocabulary.state_counts, self._fitter.mixture_counts(), strict=True)
         self._jobs = {
@@ -100,14 +101,13 @@ class Fold:
     @cached_property
     def _refinement_data(self) -> tuple[dict[str, Segments], dict[str, Segments], WordHmm]:
         """As in `train`, some of the training takes choose the iteration. The fold's own never do."""
-        spare = self._takes % HELD_OUT_EVERY == 0
-        fitting, choosing = (self._segments | self._of(self._training & part) for part in (~spare, spare))
-        return fitting, choosing, self._fitter.background()
+        corpus, vocabulary = self._material.corpus, self._material.lessons.vocabulary
+        parts = split_for_refinement(corpus, self._fitter, vocabulary, self._training & self._entered)
+        return *parts, self._fitter.background()
 
     def _of(self, chosen: Bools) -> dict[str, Segments]:
         corpus, vocabulary = self._material.corpus, self._material.lessons.vocabulary
-        entered = np.isin(vocabulary.words, self._material.words)[corpus.segments[:, 0]]
-        return word_segments(corpus, self._fitter, vocabulary, chosen & entered)
+        return word_segments(corpus, self._fitter, vocabulary, chosen & self._entered)
 
     def _wrong(self, hmms: Mapping[str, WordHmm]) -> Bools:
         batches = list(batched(self._held_out))

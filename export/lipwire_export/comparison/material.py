@@ -50,7 +50,7 @@ def prepare(
             f"A comparison in {contest.folds} folds needs {2 * contest.folds} takes and two words."
         )
     progress.stage("Finding the words in the takes")
-    lessons = prepare_lessons(clips, words, rng, progress.warn)
+    lessons = prepare_lessons(clips, words, rng, progress.warn, light=True)
     sense = Sense.SOUND if lessons.has_sound and contest.use is not Use.LIPS else Sense.LIPS
     if sense is Sense.LIPS:  # any sound has placed the words, as it does in `train`, and has no other part
         lessons = replace(lessons, scenes=[replace(scene, sound=None) for scene in lessons.scenes])

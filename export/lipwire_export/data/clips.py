@@ -3,16 +3,17 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
+from pathlib import Path
 
 import numpy as np
 
 from lipwire.arrays import Floats
-from lipwire.devices.media import play, probe
+from lipwire.devices.media import play, probe, read_audio
 from lipwire.errors import InputError
 from lipwire.inputs import FRAME_S, SAMPLE_RATE, Gap, VideoFrame
 from lipwire.recordings.manifest import Take
 from lipwire.text import words_of
-from lipwire.vision.types import FaceParts, Mouth
+from lipwire.vision.types import NO_POINTS, FaceParts, Mouth
 from lipwire_export.data.levels import frame_powers
 from lipwire_export.workers import run_jobs
 
@@ -21,7 +22,6 @@ _SHORTEST_WORD_S = 0.1
 _SILENT_POWER = 1e-9  # -90 dB of full scale: the last bit of 16
 _LEAST_RISE = 3.0  # the loudest frame over the quiet ones; steady noise stays below this
 _MOST_CLIPPED_SHARE = 0.01
-_NO_POINTS = np.zeros((0, 3), np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +45,7 @@ class Film:
         for crop, time_s, quality in zip(
             self.crops, self.times_s.tolist(), self.qualities.tolist(), strict=True
         ):
-            yield Mouth(time_s, crop.astype(np.float32), (0, 0, 0, 0), _NO_POINTS, time_s, quality)
+            yield Mouth(time_s, crop.astype(np.float32), (0, 0, 0, 0), NO_POINTS, time_s, quality)
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,25 +118,30 @@ def _load(take: Take, face: FaceParts | None) -> tuple[Clip, list[str]]:
     return Clip(take, None if sound_problem else samples.astype(np.float16), film), problems
 
 
+def play_take(path: Path, *, video: bool) -> Iterator[Floats | VideoFrame]:
+    """Its pictures, and its sound with zeros where it has none."""
+    count = 0
+    for item in play(path, video=video):
+        if not isinstance(item, VideoFrame):
+            length = round(item.duration_s * SAMPLE_RATE) if isinstance(item, Gap) else len(item)
+            if (count := count + length) > LONGEST_TAKE_S * SAMPLE_RATE:
+                raise InputError(f"{path}: lasts over {LONGEST_TAKE_S:.0f} s. Cut it into one take a file.")
+        yield np.zeros(length, np.float32) if isinstance(item, Gap) else item
+
+
 def _decode(take: Take, face: FaceParts | None) -> tuple[Floats, list[Mouth]]:
-    blocks, mouths, duration_s = [np.zeros(0, np.float32)], [], 0.0
+    if not take.text:  # a voice may be enrolled from a long recording
+        return np.clip(read_audio(take.path), -1, 1), []
+    blocks, mouths = [np.zeros(0, np.float32)], []
     if face:
         from lipwire.vision.tracker import MouthTracker
 
         tracker = MouthTracker(face)
-    for item in play(take.path, video=face is not None):
-        if isinstance(item, VideoFrame):
-            duration_s = max(duration_s, item.time_s)
-            if (mouth := tracker.track(item)) and mouth.quality > 0:
-                mouths.append(mouth)
-        else:
-            silence = isinstance(item, Gap) and min(item.duration_s, LONGEST_TAKE_S)
-            blocks.append(
-                np.zeros(round(silence * SAMPLE_RATE), np.float32) if isinstance(item, Gap) else item
-            )
-            duration_s = max(duration_s, sum(map(len, blocks)) / SAMPLE_RATE if take.text else 0)
-        if duration_s > LONGEST_TAKE_S:
-            raise InputError(f"{take.path}: lasts over {LONGEST_TAKE_S:.0f} s. Cut it into one take a file.")
+    for item in play_take(take.path, video=face is not None):
+        if not isinstance(item, VideoFrame):
+            blocks.append(item)
+        elif (mouth := tracker.track(item)) and mouth.quality > 0:
+            mouths.append(mouth)
     return np.clip(np.concatenate(blocks), -1, 1), mouths
 
 

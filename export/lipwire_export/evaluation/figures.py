@@ -8,8 +8,9 @@ import numpy as np
 from msgspec import Struct
 
 from lipwire.inputs import Use
+from lipwire.model.verifier import proven_per_h
 from lipwire_export.evaluation.conditions import View
-from lipwire_export.evaluation.room import Exposure, proven_per_h
+from lipwire_export.evaluation.room import Exposure
 from lipwire_export.evaluation.takes import Hearing
 from lipwire_export.word_errors import word_errors
 

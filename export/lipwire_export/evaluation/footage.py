@@ -1,17 +1,14 @@
 """A clip's sound and mouths, decoded and tracked once however often it is then played."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from lipwire.arrays import Floats
-from lipwire.devices.media import play
-from lipwire.errors import InputError
-from lipwire.inputs import SAMPLE_RATE, Gap, VideoFrame
+from lipwire.inputs import VideoFrame
 from lipwire.vision.types import FaceParts, Mouth
-from lipwire_export.data.clips import LONGEST_TAKE_S
+from lipwire_export.data.clips import play_take
 
 _COVER_GRAIN_LEVELS = 3  # or a cover would count as a frozen picture
 
@@ -30,7 +27,7 @@ def read_footage(path: Path, face: FaceParts | None, *, cover: bool) -> Footage:
 
         tracker, second_tracker = MouthTracker(face), MouthTracker(face)
     blocks, mouths, covered, rng = [np.zeros(0, np.float32)], [], [], np.random.default_rng(0)
-    for item in _at_most_a_take(path, video=face is not None):
+    for item in play_take(path, video=face is not None):
         if not isinstance(item, VideoFrame):
             blocks.append(item)
         elif mouth := tracker.track(item):
@@ -38,16 +35,6 @@ def read_footage(path: Path, face: FaceParts | None, *, cover: bool) -> Footage:
             if cover and (hidden := second_tracker.track(_painted_over(item, mouth, rng))):
                 covered.append(hidden)
     return Footage(np.concatenate(blocks), mouths, covered)
-
-
-def _at_most_a_take(path: Path, *, video: bool) -> Iterator[Floats | VideoFrame]:
-    count = 0
-    for item in play(path, video=video):
-        if not isinstance(item, VideoFrame):
-            length = round(item.duration_s * SAMPLE_RATE) if isinstance(item, Gap) else len(item)
-            if (count := count + length) > LONGEST_TAKE_S * SAMPLE_RATE:
-                raise InputError(f"{path}: lasts over {LONGEST_TAKE_S:.0f} s. Cut it into one take a file.")
-        yield np.zeros(length, np.float32) if isinstance(item, Gap) else item
 
 
 def _painted_over(picture: VideoFrame, mouth: Mouth, rng: np.random.Generator) -> VideoFrame:

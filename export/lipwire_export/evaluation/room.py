@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 from msgspec.structs import replace
-from scipy.special import gammaincinv
 
 from lipwire.arrays import Floats
 from lipwire.devices.media import play, probe
@@ -14,11 +13,10 @@ from lipwire.events import Command, Wake
 from lipwire.inputs import SAMPLE_RATE, Gap, Use, VideoFrame
 from lipwire.model.file import dump_model, parse_model
 from lipwire.model.schema import Model
-from lipwire.recognition.judge import Trial
+from lipwire.recognition.judge import Trial, threshold_score
 from lipwire.recognition.recognizer import Recognizer
 from lipwire.recognition.rules import STREAM_NAMES
 from lipwire.vision.types import Mouth
-from lipwire_export.evaluation.scores import threshold_score
 from lipwire_export.workers import run_jobs
 
 _FILES_A_JOB = 24
@@ -30,9 +28,7 @@ class Exposure:
     """All that one of a model's verifiers met. Those for lips only count time with a mouth in view."""
 
     seconds: list[float] = field(default_factory=list)
-    addressed: list[float] = field(
-        default_factory=list
-    )  # of each examined candidate, as training counts them
+    addressed: list[float] = field(default_factory=list)  # of each examined candidate
     scores: list[float] = field(default_factory=list)  # the same, or -inf where another check stops it
     alarms: list[Wake | Command] = field(default_factory=list)
 
@@ -43,11 +39,6 @@ class Exposure:
     def add(self, other: "Exposure") -> None:
         for name, items in vars(other).items():
             getattr(self, name).extend(items)
-
-
-def proven_per_h(count: int, hours: float) -> float:
-    """The Poisson rate's upper bound, at 95% confidence."""
-    return float(gammaincinv(count + 1, 0.95)) / hours
 
 
 def hear_room(

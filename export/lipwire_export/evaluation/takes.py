@@ -13,7 +13,7 @@ from lipwire.grammar.graph import compile_grammar
 from lipwire.inputs import FRAME_S, FRAME_SAMPLES, SAMPLE_RATE, Gap, Use
 from lipwire.model.file import dump_model, parse_model
 from lipwire.model.schema import Model
-from lipwire.recognition.judge import Trial
+from lipwire.recognition.judge import Trial, threshold_score
 from lipwire.recognition.recognizer import Recognizer
 from lipwire.recordings.manifest import Take
 from lipwire.speakers.voices import SpeakerNamer
@@ -25,7 +25,6 @@ from lipwire_export.data.levels import frame_powers
 from lipwire_export.data.noises import at_unit_power, synthetic_noise
 from lipwire_export.evaluation.conditions import Condition, Noise, View
 from lipwire_export.evaluation.footage import read_footage
-from lipwire_export.evaluation.scores import threshold_score
 from lipwire_export.workers import run_jobs
 
 LEAD_IN_S = 1.0
@@ -99,10 +98,9 @@ class _Stage:
         self._recognizer = model.speech and Recognizer(_always_awake(model))
         self._namer = model.voices and SpeakerNamer(model.voices)
         self._graph = compile_grammar(model.grammar)
-        self._gated = any(intent.require_lips for intent in model.grammar.intents.values())
 
     def hear(self, take: Take, views: Sequence[View], number: int) -> Iterator[Hearing]:
-        face = self._model.face if self._gated or views != [View.AUDIO] else None
+        face = self._model.face if self._model.grammar.requires_lips or views != [View.AUDIO] else None
         try:
             footage = read_footage(take.path, face, cover=View.COVERED in views)
         except InputError as error:

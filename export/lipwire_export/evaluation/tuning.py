@@ -15,13 +15,11 @@ from lipwire.errors import InputError
 from lipwire.inputs import Use
 from lipwire.model.schema import Model
 from lipwire.model.summary import Threshold, cost_and_proof, duration, threshold_of
-from lipwire.model.verifier import Calibration
-from lipwire_export.evaluation.room import Exposure, proven_per_h
+from lipwire.model.verifier import Calibration, proven_per_h
+from lipwire_export.evaluation.room import Exposure
 from lipwire_export.training.thresholds import calibration_of
 
-_LEAST_CANDIDATES = (
-    200  # with fewer, the highest scores are no tail, and extrapolating them shuts everything out
-)
+_LEAST_CANDIDATES = 200  # with fewer the highest scores are no tail, and extrapolating them shuts all out
 _CLEARANCE = 1.0  # log odds above a score that must not fire again
 _HAIR = 0.01  # the same, where a fitted tail already gives the margin
 _MOST_MISS_PERCENT = 50

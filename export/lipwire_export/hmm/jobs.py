@@ -14,8 +14,7 @@ import msgspec
 import numpy as np
 
 from lipwire.arrays import Floats
-from lipwire.errors import InputError
-from lipwire.files import write_atomically
+from lipwire.files import make_folder, write_atomically
 from lipwire.model import codec
 from lipwire_export.hmm.annealing import Record
 from lipwire_export.hmm.model import WordHmm
@@ -79,10 +78,7 @@ def _checkpoint_paths(
     words: Mapping[str, WordJob], floor: Floats, options: TrainerOptions, folder: Path
 ) -> dict[str, Path]:
     """Each is named by all that shapes its content, so one from other data or options is never found."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"{folder}: cannot be made ({error.strerror}). Choose another place.") from error
+    make_folder(folder)
     paths = {}
     for word, job in words.items():
         settings = (

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec.structs import replace
 
-from lipwire.arrays import Bools, Floats
 from lipwire.inputs import Use
 from lipwire.model.verifier import Calibration, Logistic, Verifier
-from lipwire.recognition.evidence import LENGTH_CLUES, clue_counts, fit_clues, phrase_clues
+from lipwire.recognition.evidence import LENGTH_CLUES, fit_clues
 from lipwire.recognition.judge import Examination, odds_clues
 from lipwire_export.training.classifiers import (
     PARTS,
@@ -18,16 +17,12 @@ from lipwire_export.training.classifiers import (
     fit_logistic,
     no_ceilings,
 )
-from lipwire_export.training.thresholds import TAIL_EVENTS, bearable_budget, calibration_of
+from lipwire_export.training.taught import fit_taught
+from lipwire_export.training.thresholds import TAIL_EVENTS, bearable_budget, calibration_of, tail_threshold
 from lipwire_export.training.trials import Kind, Outcome
 
 _LOOKS_PER_H = 700  # candidates in continuous talk that the second pass may be shown
 _GATE_MISS_SHARE = 0.002
-_UNTAUGHT_COST = 0.025  # the share of noisy commands that may be lost to keep untaught words out,
-_SPOILT_COST = 0.008  # or, with too few words to spare one, to keep spoilt takes out
-_ENOUGH_UNTAUGHT = 150
-_WEAK_SHARE = 0.1  # of the commands, which the threshold will lose anyway
-_MOST_BAD_SHARE = 0.1
 _AMBIGUOUS_SHARE = 0.015  # the share that may be lost as too close to call
 _LEAD_RANGE_NATS = (0.5, 8.0)
 _QUANTILES = np.linspace(0.0025, 0.9975, 200)
@@ -76,8 +71,10 @@ def fit_verifier(
     else:  # long phrases are hardly ever proposed by mistake
         addressed = as_good_as(clues[command])
         scores = addressed(clues)
-    taught = _fit_taught(use, examined, clues, fires=scores >= np.quantile(scores[command], _WEAK_SHARE))
+    commands = sum(one.kind is Kind.COMMAND for one in outcomes)
     threats = scores[background]
+    fires = scores >= tail_threshold(threats, hearings * hours, per_h)
+    taught = fit_taught(use, examined, clues, fires, lost_share=1 - (command & fires).sum() / commands)
     if any(one.kind is Kind.UNTAUGHT for one in examined):  # or else `taught` has seen too little to lean on
         # What is unlike the words cannot fire. It stays in the tail, marked down, to keep that smooth.
         threats = threats + np.minimum(taught(clues[background]), 0)
@@ -86,39 +83,11 @@ def fit_verifier(
     least_lead = float(np.clip(np.quantile(leads[command], _AMBIGUOUS_SHARE), *_LEAD_RANGE_NATS))
 
     passes = command & (taught(clues) >= 0) & (leads >= least_lead)
-    missed = sum(one.kind is Kind.COMMAND for one in outcomes) - passes.sum()
+    missed = commands - passes.sum()
     held_out = np.quantile(np.r_[scores[passes], np.full(missed, _MISSED)], _QUANTILES, method="nearest")
     calibration = replace(calibration, held_out_scores=held_out.astype(np.float32))
     confidence = fit_logistic(odds_clues(scores, taught(clues), leads), right)
     return Verifier(gate, addressed, taught, calibration, least_lead, confidence)
-
-
-def _fit_taught(use: Use, outcomes: Sequence[Outcome], clues: Floats, fires: Bools) -> Logistic:
-    """As strict as helps, at the price of a small share of the commands that would otherwise fire."""
-    right = np.array([one.right for one in outcomes], bool)
-    wrong = np.array(
-        [not (one.kind is Kind.BACKGROUND or one.nearly_right or one.partly_heard) for one in outcomes]
-    )
-    if sum(one.kind is Kind.UNTAUGHT for one in outcomes) >= _ENOUGH_UNTAUGHT:  # real words teach better
-        wrong &= [one.kind is not Kind.SPOILT or len(one.said) > 1 for one in outcomes]
-    if not (right.any() and wrong.any()):
-        return always(10.0)
-    designed = clues[:, : clue_counts(use)[1]].copy()  # the encoder's clues would learn the takes by heart
-    designed[:, phrase_clues(use)] = 0
-    # One bad take among five would blunt the classifier, and its share would open the door to anything.
-    first_look = fit_logistic(designed[right | wrong], right[right | wrong])(designed)
-    right &= first_look > min(
-        np.quantile(first_look[wrong], 0.6), np.quantile(first_look[right], _MOST_BAD_SHARE)
-    )
-    taught = fit_logistic(designed[right | wrong], right[right | wrong])
-    log_odds = taught(clues)
-    cost = _UNTAUGHT_COST if any(one.kind is Kind.UNTAUGHT for one in outcomes) else _SPOILT_COST
-    # A long phrase is seldom said by chance.
-    cost /= np.mean([len(one.said) for one in outcomes if one.right]) ** 0.5
-    threshold = min(
-        np.quantile(log_odds[right & fires if (right & fires).any() else right], cost), log_odds[wrong].max()
-    )
-    return replace(taught, bias=taught.bias - float(threshold))
 
 
 def _examination(outcome: Outcome, gate: Logistic) -> Examination | None:

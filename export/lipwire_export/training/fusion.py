@@ -75,8 +75,6 @@ def _losses(scorers: Scorers, scene: Scene, sound: Floats) -> tuple[float, Float
         zip(scene.words, scene.spans - start, strict=True), enumerate(_WEIGHTS)
     ):
         fused = weight * heard[first:last] + (1 - weight) * seen[first:last]
-        scores = (
-            _SHARPNESS * np.r_[segments.word_scores(segments.trellis(fused)), 0]
-        )  # the last is background
+        scores = _SHARPNESS * np.r_[segments.word_scores(segments.trellis(fused)), 0]  # 0 is the background
         losses[place] += min(logsumexp(scores) - scores[vocabulary.words.index(word)], 6)
     return swing_db(ears.sound.powers(start, stop)), losses

@@ -4,17 +4,20 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from sklearn.decomposition import PCA
 from sklearn.utils.extmath import randomized_svd
 
 from lipwire.arrays import Floats
 from lipwire.errors import InputError
 from lipwire.features.cepstra import SPLICE_WINDOWS, CepstrumSettings, track_of_clip
+from lipwire.features.encoder import SILENCE_AXIS, Encoder
 from lipwire.features.lips import SPLICE_OFFSETS_S, LipTrack
 from lipwire.inputs import FRAME_S, FRAME_SAMPLES
 from lipwire.recordings.manifest import Take
 from lipwire.search.vocabulary import Vocabulary
 from lipwire_export.data.augment import mix
 from lipwire_export.data.clips import Clip, Film, name_of
+from lipwire_export.training.encoder_graph import build_encoder, bundled_adapter
 from lipwire_export.training.projections import delta_matrix
 from lipwire_export.training.scenes import Scene
 from lipwire_export.training.segmentation import Utterance, segment
@@ -24,6 +27,9 @@ LIP_COMPONENTS = 120
 PAPER_LIP_COMPONENTS = 12
 _PAD_FRAMES = 10  # a tightly cut take still needs a silence to be told from
 _ALIGNMENT_SNR_DB = 35  # hides breaths and echoes, so that a word ends where it is heard to end
+_ALIGNMENT_AXES = 32
+_SILENCE_WEIGHT, _SILENCE_LEAN = 12, 1.0
+_PCA_TAKES = 400
 _PCA_PICTURES = 12_000
 
 
@@ -33,6 +39,7 @@ class Lessons:
     takes: list[Take]
     scenes: list[Scene]  # one for each take
     lip_components: Floats | None
+    encoder_graph: bytes | None
 
     @property
     def has_sound(self) -> bool:
@@ -40,7 +47,12 @@ class Lessons:
 
 
 def prepare_lessons(
-    clips: Sequence[Clip], words: set[str], rng: np.random.Generator, warn: Callable[[str], None]
+    clips: Sequence[Clip],
+    words: set[str],
+    rng: np.random.Generator,
+    warn: Callable[[str], None],
+    *,
+    light: bool = False,
 ) -> Lessons:
     """`words` must all be taught. The clips' other words are learnt too, as rivals."""
     heard = {word for clip in clips if clip.sound is not None for word in clip.words}
@@ -58,7 +70,12 @@ def prepare_lessons(
     components = _principal_components(films, rng) if films else None
 
     blanks = [_unaligned(clip, by_sound, components is not None) for clip in usable]
-    vocabulary, alignments = segment([_utterance(blank, components, rng) for blank in blanks], rng)
+    graph = build_encoder(bundled_adapter()) if by_sound and not light else None
+    if graph:
+        utterances = _encoded(blanks, Encoder(graph))
+    else:
+        utterances = [_utterance(blank, components, rng) for blank in blanks]
+    vocabulary, alignments = segment(utterances, rng)
     takes, scenes = [], []
     for clip, blank, alignment in zip(usable, blanks, alignments, strict=True):
         if alignment is None:
@@ -67,7 +84,7 @@ def prepare_lessons(
             takes.append(clip.take)
             scenes.append(Scene(blank.words, alignment.spans, alignment.states, blank.sound, blank.film))
     require_words(set(vocabulary.words), {word for scene in scenes for word in scene.words})
-    return Lessons(vocabulary, takes, scenes, components)
+    return Lessons(vocabulary, takes, scenes, components, graph)
 
 
 def require_words(wanted: set[str], taught: set[str]) -> None:
@@ -100,6 +117,20 @@ def _unaligned(clip: Clip, with_sound: bool, with_film: bool) -> Scene:
     )
     scene = Scene(clip.words, np.zeros((0, 2), int), np.full(frames, -1), sound, film)
     return scene.window(-_PAD_FRAMES, frames + _PAD_FRAMES)
+
+
+def _encoded(scenes: Sequence[Scene], encoder: Encoder) -> list[Utterance]:
+    """The encoder hears through a take's noise and echo, which cepstra would make part of the word."""
+    encoded = [encoder(scene.sound).astype(np.float16) for scene in scenes if scene.sound is not None]
+    sample = np.concatenate(encoded[:: len(encoded) // _PCA_TAKES + 1], dtype=np.float32)
+    axes = PCA(min(_ALIGNMENT_AXES, len(sample)), svd_solver="covariance_eigh").fit(sample)
+    utterances = []
+    for scene, frames in zip(scenes, encoded, strict=True):
+        silence = frames[:, SILENCE_AXIS].astype(np.float32) + _SILENCE_LEAN
+        features = (frames - axes.mean_) @ axes.components_.T
+        doubt = np.maximum(silence, 0)
+        utterances.append(Utterance(scene.words, features, np.exp(-4 * doubt), _SILENCE_WEIGHT * silence))
+    return utterances
 
 
 def _utterance(scene: Scene, components: Floats | None, rng: np.random.Generator) -> Utterance:

@@ -63,9 +63,7 @@ def fit_bend(features: Floats, classes: Ints, units: int, dimensions: int, epoch
     network = MLPClassifier(
         (units,), alpha=0.02, batch_size=256, learning_rate_init=0.002, max_iter=epochs, random_state=seed
     )
-    with warnings.catch_warnings(
-        action="ignore", category=ConvergenceWarning
-    ):  # stopping early is the intent
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # it is meant to stop early
         network.fit(features, classes)
     hidden = Projection(network.coefs_[0], network.intercepts_[0])
     output = discriminants(Bend.widen(features, hidden), np.arange(len(features)), classes, dimensions, 0.05)

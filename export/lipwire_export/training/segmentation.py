@@ -30,6 +30,7 @@ class Utterance:
     words: tuple[str, ...]
     features: Floats  # (frames, dimensions)
     powers: Floats  # (frames,): loudness, or the mouth's movement
+    silence_nats: Floats | None = None  # (frames,): what else speaks against a word in each frame
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,6 +122,8 @@ class _Aligner:
 
     def scores(self, utterance: Utterance) -> Floats:
         scores = self._scorer(utterance.features)
+        if utterance.silence_nats is not None:
+            scores[:, -1] += utterance.silence_nats
         return scores[:, :-1] - scores[:, -1:]
 
     def spans(self, utterance: Utterance, scores: Floats) -> Ints | None:

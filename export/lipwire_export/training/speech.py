@@ -17,7 +17,6 @@ from lipwire_export.data.background import Background
 from lipwire_export.hmm.jobs import Trained, TrainerOptions
 from lipwire_export.progress import Progress
 from lipwire_export.training.corpus import Corpus, CorpusBuilder, Sense
-from lipwire_export.training.encoder_graph import build_encoder
 from lipwire_export.training.folds import cross_validate
 from lipwire_export.training.fusion import EVEN
 from lipwire_export.training.lessons import CEPSTRA, Lessons
@@ -30,7 +29,7 @@ from lipwire_export.training.words import WordModels, train_word_models
 _HEAD_START_NATS = (60.0, 160.0)  # between these, whatever gives:
 _CANDIDATES_PER_H = 2500
 _WORD_PENALTY_NATS = 8.0
-_ENCODER_SHARE = 0.6
+_ENCODER_SHARE = 0.75
 _RANDOM_EXCERPTS = 500
 _FALSE_CANDIDATES = 1200
 _EXCERPT_FRAMES = (60, 100)  # of a random one, and of a false candidate at most
@@ -54,7 +53,7 @@ class SpeechTrainer:
         lessons, options = self.lessons, self.options
         verification = Verification(self.model, lessons.scenes, self.background, options.seed)
         self.progress.stage("Making noisy copies")
-        encoder = build_encoder() if lessons.has_sound and not options.light else None
+        encoder = lessons.encoder_graph
         builder = CorpusBuilder(lessons, self.background, encoder, options.seed, scratch)
         builder.add_takes()
         if lessons.has_sound:

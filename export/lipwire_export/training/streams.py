@@ -33,7 +33,7 @@ class Recipe:
 
 RECIPES = {
     Sense.SOUND: Recipe(40, 0.01, 0.4, 128, 6),
-    Sense.ENCODER: Recipe(64, 0.1, 0.8, 192, 3),
+    Sense.ENCODER: Recipe(64, 0.1, 0.7, 192, 5),
     Sense.LIPS: Recipe(56, 0.1, 0.5, 48, 4, 100, 384),
 }
 _SOUND_FROM_FEW_TAKES = Recipe(40, 0.2, 0.9, 128, 6)  # or the next take is unlike them all

@@ -21,7 +21,7 @@ from lipwire_export.training.corpus import Corpus
 from lipwire_export.training.segmentation import vocabulary_of
 from lipwire_export.training.streams import StreamFitter
 
-HELD_OUT_EVERY = 5  # takes, to choose the refinement's iteration
+_HELD_OUT_EVERY = 5  # takes, to choose the refinement's iteration
 
 
 class WordModels(NamedTuple):
@@ -46,6 +46,15 @@ def word_segments(
     return segments
 
 
+def split_for_refinement(
+    corpus: Corpus, fitter: StreamFitter, vocabulary: Vocabulary, chosen: Bools
+) -> tuple[dict[str, Segments], dict[str, Segments]]:
+    """The `chosen` segments to fit, and those that pick the iteration. A word with one take is in both."""
+    spare = corpus.takes[corpus.segments[:, 1]] % _HELD_OUT_EVERY == 0
+    fitting, held_out = (word_segments(corpus, fitter, vocabulary, chosen & part) for part in (~spare, spare))
+    return held_out | fitting, fitting | held_out
+
+
 def train_word_models(
     corpus: Corpus,
     fitter: StreamFitter,
@@ -56,16 +65,14 @@ def train_word_models(
     on_done: Callable[[str], None],
 ) -> WordModels:
     """`shapes` gives the words and their state counts."""
-    segments = word_segments(corpus, fitter, shapes, np.ones(len(corpus.segments), bool))
+    every = np.ones(len(corpus.segments), bool)
+    segments = word_segments(corpus, fitter, shapes, every)
     sizes = zip(shapes.words, shapes.state_counts.tolist(), fitter.mixture_counts().tolist(), strict=True)
     jobs = {word: WordJob(segments[word], states, mixtures) for word, states, mixtures in sizes}
     trained = train_words(jobs, fitter.floor, options, checkpoints, on_done)
     hmms, background = {word: result.hmm for word, result in trained.items()}, fitter.background()
     if refinement is not Refinement.NONE:
-        spare = corpus.takes[corpus.segments[:, 1]] % HELD_OUT_EVERY == 0
-        fitting, held_out = (
-            segments | word_segments(corpus, fitter, shapes, part) for part in (~spare, spare)
-        )
+        fitting, held_out = split_for_refinement(corpus, fitter, shapes, every)
         hmms = refine(hmms, fitting, held_out, fitter.floor, refinement, background)
     emissions = Emissions(fitter.projection, to_mixtures([*hmms.values(), background]), fitter.bend)
     return WordModels(vocabulary_of(hmms), emissions, _realigned(corpus, segments, hmms, background), trained)

@@ -1,0 +1,62 @@
+"""Telling the taught words from others that the same person says in the same way.
+
+The few untaught words that training can try are far easier than some that life will bring, and a classifier
+fitted to them learns nonsense about the near ones. So the clues have fixed weights, and the threshold is as
+strict as a small share of the commands will pay for.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec.structs import replace
+
+from lipwire.arrays import Bools, Floats
+from lipwire.inputs import Use
+from lipwire.model.verifier import Logistic
+from lipwire.recognition.evidence import clue_counts, noise_clues, word_clues
+from lipwire_export.training.classifiers import always, fit_logistic, no_ceilings
+from lipwire_export.training.trials import Kind, Outcome
+
+_WEIGHTS = np.array([0.3, 0.5, 1, 1])  # of `word_clues`, in units of their spread among commands
+_LEAST_SPREAD = 0.05
+_BEARABLE_LOSS = 0.15  # of noisy commands. What other causes leave of it may be spent here,
+_COST_RANGE = (0.02, 0.08)  # within these
+_SPOILT_COST = 0.008  # with too few words to spare one as untaught
+_MOST_BAD_SHARE = 0.1
+_UNSEEN_NEARNESS = 4.0  # log odds by which other words may come nearer than any that was tried
+
+
+def fit_taught(
+    use: Use, outcomes: Sequence[Outcome], clues: Floats, fires: Bools, lost_share: float
+) -> Logistic:
+    """`fires` marks the outcomes that would otherwise be accepted, which leaves `lost_share` of commands."""
+    right = np.array([one.right for one in outcomes], bool)
+    wrong = np.array(
+        [not (one.kind is Kind.BACKGROUND or one.nearly_right or one.partly_heard) for one in outcomes]
+    )
+    if not (right.any() and wrong.any()):
+        return always(10.0)
+    clues = clues[:, : clue_counts(use)[1]]
+    weights = _weights(use, clues[right])
+    scores = clues @ weights
+    # One bad take among five would use up the share, and open the door to anything.
+    right &= scores >= min(np.quantile(scores[wrong], 0.6), np.quantile(scores[right], _MOST_BAD_SHARE))
+    odds = fit_logistic(scores[right | wrong, None], right[right | wrong])
+    taught = Logistic(weights * max(odds.weights[0], 1), no_ceilings(clues), 0.0)
+
+    tried_words = any(one.kind is Kind.UNTAUGHT for one in outcomes)
+    cost = np.clip(_BEARABLE_LOSS - lost_share, *_COST_RANGE) if tried_words else _SPOILT_COST
+    cost /= np.mean([len(one.said) for one in outcomes if one.right])  # a phrase is seldom said by chance
+    log_odds = taught(clues)
+    paid_for = np.quantile(log_odds[right & fires if (right & fires).any() else right], cost)
+    return replace(taught, bias=-float(min(paid_for, log_odds[wrong].max() + _UNSEEN_NEARNESS)))
+
+
+def _weights(use: Use, commands: Floats) -> Floats:
+    """A weight for every clue. Those of the noise make up for what it takes from a command's score."""
+    weights = np.zeros(commands.shape[1], np.float32)
+    low, high = np.quantile(commands[:, word_clues(use)], (0.16, 0.84), axis=0)
+    weights[word_clues(use)] = _WEIGHTS / np.maximum((high - low) / 2, _LEAST_SPREAD)
+    noise = commands[:, noise_clues(use)]
+    weights[noise_clues(use)] = -np.linalg.lstsq(noise - noise.mean(axis=0), commands @ weights)[0]
+    return weights
