@@ -42,6 +42,7 @@ RANK = 48
 STEPS, BATCH_FRAMES = 4000, 1024
 PEAK_RATE = 8e-4
 SHARPNESS, SPECTRUM_WEIGHT = 10, 8.0
+KEPT_SHARE = 0.75  # of each change: all of it suits English, and other languages less well
 WORDS_END = TARGET_DIMENSIONS + 1
 
 
@@ -71,14 +72,7 @@ class Student(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.weights = {name: torch.tensor(array) for name, array in whisper_weights().items()}
-        parts = [
-            "self_attn.q_proj",
-            "self_attn.k_proj",
-            "self_attn.v_proj",
-            "self_attn.out_proj",
-            "fc1",
-            "fc2",
-        ]
+        parts = [*(f"self_attn.{part}_proj" for part in ("q", "k", "v", "out")), "fc1", "fc2"]
         names = ["conv1", "conv2", *(f"layers.{index}.{part}" for index in range(LAYERS) for part in parts)]
         self.dense = {
             name: Changed(self.weights[name + ".weight"], self.weights.get(name + ".bias")) for name in names
@@ -110,7 +104,7 @@ class Student(nn.Module):
 
     def adapter(self) -> Adapter:
         changes = {
-            name + ".weight": (one.left.numpy(force=True), one.right.numpy(force=True))
+            name + ".weight": (KEPT_SHARE * one.left.numpy(force=True), one.right.numpy(force=True))
             for name, one in self.dense.items()
         }
         silence = self.silence.weight.T.numpy(force=True), self.silence.bias.numpy(force=True)

@@ -6,14 +6,15 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from lipwire import parts
 from lipwire.bundled import DEMO_CLIP
 from lipwire.devices.media import read_audio
 from lipwire.features.cepstra import SPLICE_WINDOWS, CepstrumSettings, SoundTrack, track_of_clip
-from lipwire.features.encoder import Encoder
+from lipwire.features.encoder import SILENCE_AXIS, Encoder
 from lipwire.features.tape import Tape
-from lipwire_export.training.encoder_graph import build_encoder
+from lipwire_export.training.encoder_graph import build_encoder, bundled_adapter
 from lipwire_export.training.projections import delta_matrix, without_gain
 
 # Frames 0, 24 and 49, dimensions 0, 100, 200 and 383, of the layer-normalised third hidden state that
@@ -61,22 +62,33 @@ def test_deltas_are_the_derivatives_of_a_parabola():
 def graphs():
     if not parts.is_present(parts.Part.SPEECH_ENCODER):
         pytest.skip("needs the speech encoder; run `lipwire parts`")
-    return build_encoder(quantise=False), build_encoder()
+    return build_encoder(bundled_adapter(), quantise=False), build_encoder(bundled_adapter())
 
 
-def test_the_encoder_graph_gives_whispers_values(graphs):
+@pytest.mark.usefixtures("graphs")
+def test_the_encoder_graph_gives_whispers_values():
     window, band = np.meshgrid(np.arange(100), np.arange(80), indexing="ij")
     ripple = 0.6 * np.sin(0.11 * window + 0.002 * window * band) * np.cos(0.23 * band)
-    encoded = Encoder(graphs[0]).run(ripple.astype(np.float32))
+    unchanged = build_encoder(replace(bundled_adapter(), changes={}), quantise=False)
+    encoded = Encoder(unchanged).run(ripple.astype(np.float32))
     np.testing.assert_allclose(encoded[[0, 24, 49]][:, [0, 100, 200, 383]], REFERENCE, atol=2e-4)
 
 
 def test_quantising_the_encoder_changes_little_and_gain_nothing(graphs):
     speech = read_audio(DEMO_CLIP)[:96_000]
     exact, quantised = (Encoder(graph) for graph in graphs)
-    assert exact(speech).shape == (300, 384)
+    assert exact(speech).shape == (300, 385)
     assert np.corrcoef(exact(speech).ravel(), quantised(speech).ravel())[0, 1] > 0.97
     np.testing.assert_allclose(exact(speech / 10), exact(speech), atol=0.02)
+
+
+def test_the_encoder_takes_talk_behind_a_word_for_silence_and_the_same_talk_alone_for_speech(graphs):
+    clip, encoder = read_audio(DEMO_CLIP), Encoder(graphs[1])
+    word, talk = clip[8_000:36_000], clip[-60_000:-32_000]
+    before_the_word = slice(5, 25)
+    assert encoder(word + talk / 8)[before_the_word, SILENCE_AXIS].mean() > 0
+    assert encoder(word + talk / 8)[:, SILENCE_AXIS].min() < 0
+    assert encoder(talk / 8)[before_the_word, SILENCE_AXIS].mean() < 0
 
 
 def test_telemetry_is_off_before_onnxruntime_loads():

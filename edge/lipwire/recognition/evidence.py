@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from lipwire.arrays import Floats, Ints
-from lipwire.features.encoder import ENCODER_DIMENSIONS, SILENCE_AXIS
 from lipwire.inputs import Use
 from lipwire.recognition.senses import Rescored
 from lipwire.search.network import Network
@@ -19,8 +18,8 @@ AFTER_FRAMES = 11
 _OUTLINE_CLUES, _SURROUNDINGS_CLUES, _FIT_CLUES, _VOICE_CLUES = 5, 18, 14, 8
 # False candidates in training are short, so length unchecked would come to vouch for any long murmur.
 LENGTH_CLUES = [3, 4]
-SETTING_CLUES = 3 * ENCODER_DIMENSIONS
 _EDGE_FRAMES = 3  # left out on each side of the words, whose ends are not exact
+_SURE = 6.0  # log odds
 _LEAST_PAUSE_FRAMES = 9
 _SAME_VOICE_SHARE = 4.0
 _SHARE_RANGE = (10 ** (-25 / 10), 2.0)
@@ -30,9 +29,9 @@ _CUTS_BEFORE = (0, BEFORE_FRAMES - 50, BEFORE_FRAMES - 15, BEFORE_FRAMES - _EDGE
 
 
 def clue_counts(use: Use) -> tuple[int, int, int]:
-    """How many clues there are at a glance, after an examination, and with the encoder's `setting` too."""
+    """How many clues there are at a glance, after an examination, and with `same_voice` too."""
     glance = _OUTLINE_CLUES + _SURROUNDINGS_CLUES * (2 if use is Use.BOTH else 1)
-    return glance, glance + _FIT_CLUES, glance + _FIT_CLUES + _VOICE_CLUES + SETTING_CLUES
+    return glance, glance + _FIT_CLUES, glance + _FIT_CLUES + _VOICE_CLUES
 
 
 def fit_clues(use: Use) -> list[int]:
@@ -143,13 +142,15 @@ def _worst_third(scores: Floats) -> float:
     return float(np.convolve(scores, np.ones(width), "valid").min()) / width
 
 
-def setting(path: Path, encoded: Floats, start: int) -> Floats:
-    """Whether the same voice speaks beside the words, as in a sentence; then the encoder's mean for each."""
-    first, last = max(path.start - start, 1), min(path.stop - start, len(encoded) - 1)
-    parts = np.split(encoded, [first, max(last, first + 1)])
-    before, during, after = (np.clip(part[:, SILENCE_AXIS], -6, 6) for part in parts)
+def same_voice(path: Path, silence: Floats, start: int) -> list[float]:
+    """Whether the voice that says the words also speaks beside them, as it would in a sentence.
+
+    `silence` is the encoder's log odds that it does not, from frame `start`.
+    """
+    first, last = max(path.start - start, 1), min(path.stop - start, len(silence) - 1)
+    before, during, after = np.split(np.clip(silence, -_SURE, _SURE), [first, max(last, first + 1)])
     sides = before[::-1], after
+    near = [side[:_EDGE_FRAMES].mean() for side in sides]
     far = [side[min(_EDGE_FRAMES, len(side) - 1) :] for side in sides]
-    voice = [*(side[:_EDGE_FRAMES].mean() for side in sides), *map(np.mean, far), *map(np.min, far)]
-    voice += [during.mean(), min(map(np.mean, far))]
-    return np.concatenate([voice, *(part.mean(axis=0) for part in parts)], dtype=np.float32)
+    means = [side.mean() for side in far]
+    return [*near, *means, min(means), *(side.min() for side in far), during.mean()]

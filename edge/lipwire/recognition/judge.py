@@ -111,10 +111,10 @@ class Judge:
         fit = evidence.inspect_words(
             path, rescored, window.start, self._lexicon.network, self._lexicon.segments
         )
-        clues = np.array(self._glance(path, use) + fit.clues, np.float32)
-        if rescored.encoded is not None:
-            clues = np.concatenate((clues, evidence.setting(path, rescored.encoded, window.start)))
-        return Examination(path, clues, fit.lead)
+        clues = self._glance(path, use) + fit.clues
+        if rescored.silence is not None:
+            clues += evidence.same_voice(path, rescored.silence, window.start)
+        return Examination(path, np.array(clues, np.float32), fit.lead)
 
 
 def threshold_score(verifier: Verifier, trial: Trial) -> float:

@@ -74,8 +74,8 @@ def _ceilings(speech: Speech) -> Floats:
 
 def _fits(verifier: Verifier, use: Use, speech: Speech) -> bool:
     """A classifier with no weights is a constant, and fits anything."""
-    glance, designed, with_setting = clue_counts(use)
-    examined = with_setting if speech.second_pass and use is not Use.LIPS else designed
+    glance, examined, encoded = clue_counts(use)
+    every = encoded if speech.second_pass and use is not Use.LIPS else examined
     classifiers = verifier.worth_a_look, verifier.addressed, verifier.taught, verifier.confidence
-    counts = glance, examined, designed, 3
+    counts = glance, every, examined, 3
     return all(len(one.weights) in (0, count) for one, count in zip(classifiers, counts, strict=True))

@@ -8,7 +8,7 @@ from lipwire.arrays import Floats
 from lipwire.features import cepstra, lips
 from lipwire.features.activity import swing_db
 from lipwire.features.cepstra import SoundTrack
-from lipwire.features.encoder import Encoder
+from lipwire.features.encoder import SILENCE_AXIS, Encoder
 from lipwire.features.lips import LipTrack
 from lipwire.inputs import Use
 from lipwire.model.schema import Speech
@@ -39,7 +39,7 @@ class Rescored(NamedTuple):
     first_pass: Floats  # the same, without the encoder
     features: Floats  # (frames, dimensions), of the keenest stream in use
     centres: Floats  # (states, dimensions): where that stream expects them
-    encoded: Floats | None  # the encoder's own output, if it ran
+    silence: Floats | None  # (frames,): the encoder's log odds that the nearest voice is silent
 
 
 class Senses:
@@ -86,19 +86,19 @@ class Senses:
 
     def second_pass(self, start: int, stop: int, use: Use) -> Rescored:
         scorers = self._scorers
-        first = second = encoded = None
+        first = second = silence = None
         if self.sound and scorers.sound and use is not Use.LIPS:
             keenest, raw = scorers.sound, self.sound.spliced(start, stop)
             first = second = keenest(raw)
             if scorers.encoder and scorers.encoded and scorers.speech.second_pass:
                 encoded = scorers.encoder(self.sound.samples(start, stop + cepstra.LOOKAHEAD_FRAMES))
-                keenest, raw = scorers.encoded, encoded[: stop - start]
+                keenest, raw, silence = scorers.encoded, encoded[: stop - start], encoded[:, SILENCE_AXIS]
                 second = first + np.float32(scorers.speech.second_pass.share) * (keenest(raw) - first)
         else:
             assert self.lips and scorers.lips
             keenest, raw = scorers.lips, self.lips.spliced(start, stop)
         scores, first_pass = self._fuse([second, first], start, stop, range(start, stop))
-        return Rescored(scores, first_pass, keenest.featurise(raw), keenest.centres, encoded)
+        return Rescored(scores, first_pass, keenest.featurise(raw), keenest.centres, silence)
 
     def _fuse(self, sounds: list[Floats | None], start: int, stop: int, judged_on: range) -> list[Floats]:
         """Each of the sound's scores, blended with the lips' by the noise in `judged_on` and the picture."""

@@ -23,6 +23,7 @@ from lipwire_export.training.trials import Kind, Outcome
 
 _LOOKS_PER_H = 700  # candidates in continuous talk that the second pass may be shown
 _GATE_MISS_SHARE = 0.002
+_FREE_SHARE, _MOST_FREE_LOG_ODDS = 0.005, 3.0
 _AMBIGUOUS_SHARE = 0.015  # the share that may be lost as too close to call
 _LEAD_RANGE_NATS = (0.5, 8.0)
 _QUANTILES = np.linspace(0.0025, 0.9975, 200)
@@ -79,7 +80,9 @@ def fit_verifier(
         # What is unlike the words cannot fire. It stays in the tail, marked down, to keep that smooth.
         threats = threats + np.minimum(taught(clues[background]), 0)
     per_h = bearable_budget(threats, scores[command], hearings * hours, per_h)
-    calibration = calibration_of(threats, hours, per_h, np.zeros(1), hearings)
+    # An easy background is no reason to let in what is far below every command.
+    free = min(float(np.quantile(scores[command], _FREE_SHARE)) - 1, _MOST_FREE_LOG_ODDS)
+    calibration = calibration_of(threats, hours, per_h, np.zeros(1), hearings, least=free)
     least_lead = float(np.clip(np.quantile(leads[command], _AMBIGUOUS_SHARE), *_LEAD_RANGE_NATS))
 
     passes = command & (taught(clues) >= 0) & (leads >= least_lead)

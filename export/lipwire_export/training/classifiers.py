@@ -5,9 +5,7 @@ from sklearn.linear_model import LogisticRegression
 
 from lipwire.arrays import Bools, Floats, Ints
 from lipwire.model.verifier import Logistic
-from lipwire.recognition.evidence import SETTING_CLUES
 
-_SETTING_SCALE = 0.03  # a strong prior on the encoder's many clues, against the few that are made by design
 _USUAL_LOG_ODDS = 5.0
 PARTS = 4
 
@@ -22,8 +20,6 @@ def fit_logistic(clues: Floats, positive: Bools, ceilings: Floats | None = None)
     ceilings = no_ceilings(clues) if ceilings is None else ceilings
     clues = np.minimum(clues, ceilings)
     centre, scale = clues.mean(axis=0), 1 / (clues.std(axis=0) + 1e-3)
-    if clues.shape[1] > SETTING_CLUES:
-        scale[-SETTING_CLUES:] *= _SETTING_SCALE
     fitted = LogisticRegression(C=1, max_iter=500, tol=1e-3).fit((clues - centre) * scale, positive)
     weights = fitted.coef_[0] * scale
     return Logistic(weights.astype(np.float32), ceilings, float(fitted.intercept_[0] - centre @ weights))

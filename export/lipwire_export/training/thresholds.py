@@ -34,10 +34,15 @@ def tail_threshold(scores: Floats, hours: float, per_h: float) -> float:
 
 
 def calibration_of(
-    background: Floats, hours: float, per_h: float, held_out: Floats, hearings: int = 1
+    background: Floats,
+    hours: float,
+    per_h: float,
+    held_out: Floats,
+    hearings: int = 1,
+    least: float = -np.inf,
 ) -> Calibration:
     """`background` holds the scores from that many hearings of the same `hours`."""
-    threshold = tail_threshold(background, hearings * hours, per_h)
+    threshold = max(tail_threshold(background, hearings * hours, per_h), least)
     frequent = tail_threshold(background, hearings * hours, _NEAR_MISSES_PER_H)
     near_miss = float(np.clip(frequent, threshold - 3, threshold - 2))
     seen = -(-int((background >= threshold).sum()) // hearings)
