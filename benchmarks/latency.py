@@ -24,6 +24,7 @@ import psutil
 from lipwire import Subscriber
 from lipwire.arrays import Ints
 from lipwire.devices.media import read_audio
+from lipwire.devices.writer import wav_bytes
 from lipwire.inputs import FRAME_S, FRAME_SAMPLES, SAMPLE_RATE
 
 MOST_DELAY_S = 0.45
@@ -85,8 +86,28 @@ def measure_delays(model: str, paths: list[Path], folder: Path) -> bool:
     print(f"{len(delays_s)} commands from {len(paths)} clips")
     print(f"delay: median {1000 * median(delays_s):.0f} ms, worst {1000 * max(delays_s):.0f} ms")
     print(f"  of which from the deciding sample to the subscriber: {1000 * median(transits_s):.1f} ms")
-    print(f"CPU {1000 * cpu_s * SAMPLE_RATE / len(samples):.1f} ms a second; memory {memory / 2**20:.0f} MB")
+    ours_ms, peer_ms = 1000 * cpu_s * SAMPLE_RATE / len(samples), measure_peer(paths, folder)
+    print(f"CPU {ours_ms:.1f} ms/s: {ours_ms / peer_ms:.1f} of microWakeWord's {peer_ms:.1f} for one word")
+    print(f"memory {memory / 2**20:.0f} MB")
     return median(delays_s) <= MOST_DELAY_S
+
+
+def measure_peer(paths: list[Path], folder: Path) -> float:
+    """microWakeWord's CPU in ms a second, when it too has to wait for its sound."""
+    samples, _ = compose(paths)
+    os.mkfifo(folder / "peer.wav")
+    command = [sys.executable, Path(__file__).with_name("peer.py"), "microwakeword", folder / "peer.wav"]
+    with (
+        subprocess.Popen(command, stdout=subprocess.DEVNULL) as peer,
+        (folder / "peer.wav").open("wb") as pipe,
+    ):
+        pipe.write(wav_bytes(samples / 32768)[: -samples.nbytes])
+        pipe.flush()
+        time.sleep(2)  # it loads its model on seeing the header
+        process = psutil.Process(peer.pid)
+        before_s = sum(process.cpu_times()[:2])
+        speak(pipe.fileno(), samples, time.monotonic())
+        return 1000 * (sum(process.cpu_times()[:2]) - before_s) * SAMPLE_RATE / len(samples)
 
 
 def seconds_to_ready(command: list[str]) -> float:

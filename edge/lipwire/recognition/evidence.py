@@ -13,13 +13,14 @@ from lipwire.search.network import Network
 from lipwire.search.segment import SegmentScorer
 from lipwire.search.viterbi import Path
 
-BEFORE_FRAMES = 200
+BEFORE_FRAMES = 400
 AFTER_FRAMES = 11
-_OUTLINE_CLUES, _SURROUNDINGS_CLUES, _FIT_CLUES, _VOICE_CLUES = 5, 18, 14, 8
+_OUTLINE_CLUES, _SURROUNDINGS_CLUES, _FIT_CLUES, _VOICE_CLUES = 5, 20, 14, 8
 # False candidates in training are short, so length unchecked would come to vouch for any long murmur.
 LENGTH_CLUES = [3, 4]
 _EDGE_FRAMES = 3  # left out on each side of the words, whose ends are not exact
 _SURE = 6.0  # log odds
+_SYLLABLES_FRAMES = 25  # talk dips within this time, and a machine does not
 _LEAST_PAUSE_FRAMES = 9
 _SAME_VOICE_SHARE = 4.0
 _SHARE_RANGE = (10 ** (-25 / 10), 2.0)
@@ -52,7 +53,7 @@ def noise_clues(use: Use) -> list[int]:
 
 
 def surroundings(powers: Callable[[int, int], Floats], path: Path, commands: Iterable[Path]) -> list[float]:
-    """How far the words stand out from the four seconds before them and the moment after.
+    """How far the words stand out from the eight seconds before them and the moment after.
 
     A word in a sentence has talk as loud as itself around it. Earlier `commands` do not count as talk,
     unless the words could be the last sound of one, or are so much quieter as to be the room's.
@@ -75,8 +76,14 @@ def surroundings(powers: Callable[[int, int], Floats], path: Path, commands: Ite
     # Steady noise is no sign of talk, so each level is also given without it.
     shares = *means, *(mean - 2 * floor for mean in means), max(means) - 2 * floor, floor
     levels_db = [_decibels(share) for share in (*shares, *(peak / own_peak for peak in (*peaks, peak_after)))]
-    busy = (power[:BEFORE_FRAMES] > _AS_LOUD + 2 * floor).sum(axis=1) / BEFORE_FRAMES
-    return [*levels_db, *(max(peak_db, -9) for peak_db in levels_db[-4:]), *busy.tolist()]
+    return [*levels_db, *(max(peak_db, -9) for peak_db in levels_db[-4:]), *_talk_shares(power)]
+
+
+def _talk_shares(power: Floats) -> list[float]:
+    """How much of the time before the words, and of its later half, rose and fell nearly as high as they."""
+    stretches = power[:BEFORE_FRAMES].reshape(-1, _SYLLABLES_FRAMES)
+    talk = (stretches - 4 * stretches.min(axis=1, keepdims=True)).ravel() > _AS_LOUD
+    return [*talk.mean(axis=1).tolist(), *talk[:, BEFORE_FRAMES // 2 :].mean(axis=1).tolist()]
 
 
 def _decibels(share: float) -> float:

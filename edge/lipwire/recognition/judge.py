@@ -62,7 +62,7 @@ class Judge:
         self._observer = observer
         self._decoder = Decoder(lexicon.network)
         self._solvent_at = 0  # the frame at which the second pass's credit is whole again
-        self._commands: deque[Path] = deque(maxlen=8)  # as many as fit in a candidate's context
+        self._commands: deque[Path] = deque(maxlen=16)  # as many as fit in a candidate's context
 
     def decide(self, candidate: Path, decoded: int) -> Verdict | None:
         """None for a candidate that is not even close. The first pass has reached frame `decoded`."""

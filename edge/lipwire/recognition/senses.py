@@ -15,7 +15,7 @@ from lipwire.model.schema import Speech
 from lipwire.scoring.emissions import EmissionScorer
 from lipwire.search.tokens import HISTORY_FRAMES
 
-KEEP_FRAMES = HISTORY_FRAMES + 400  # the longest utterance, its context, and one batch of input
+KEEP_FRAMES = HISTORY_FRAMES + 576  # the longest utterance, its context, and one batch of input
 SWING_FRAMES = 100  # two seconds hold both a word and the noise before it
 _SEEN_BEFORE_FRAMES = 12
 _UNSENSED_NATS = -8.0  # a frame with neither sound nor picture may be a pause, but hardly part of a word

@@ -24,7 +24,15 @@ from lipwire_export.methods import LipFeatures
 from lipwire_export.training.corpus import Corpus, Sense
 from lipwire_export.training.fusion import average_fusion, fit_fusion
 from lipwire_export.training.lessons import Lessons
-from lipwire_export.training.scenes import Scene, after_a_remark, backwards, join, restage, spoilt
+from lipwire_export.training.scenes import (
+    Scene,
+    after_a_remark,
+    backwards,
+    join,
+    restage,
+    spoilt,
+    with_its_past_twice,
+)
 from lipwire_export.training.streams import StreamFitter
 from lipwire_export.training.trials import Kind, Outcome, as_exported, try_scene
 from lipwire_export.workers import run_jobs
@@ -175,7 +183,9 @@ def _validate(
             versions.append((Kind.BACKGROUND, backwards(scene)))
         for kind, version in versions:
             preceded = after_a_remark(version, rng) if rng.random() < _REMARK_SHARE else version
-            staged = restage(preceded, (BEFORE_FRAMES, _AFTER_FRAMES), background, rng)
+            staged = with_its_past_twice(
+                restage(preceded, (BEFORE_FRAMES // 2, _AFTER_FRAMES), background, rng)
+            )
             for use in outcomes if kind is not Kind.BACKGROUND else [Use.LIPS]:
                 if staged.film or use is Use.AUDIO:
                     outcomes[use].append(try_scene(recognizer, use, staged, kind, take))

@@ -17,6 +17,7 @@ from lipwire.recordings.manifest import Take
 from lipwire.search.vocabulary import Vocabulary
 from lipwire_export.data.augment import mix
 from lipwire_export.data.clips import Clip, Film, name_of
+from lipwire_export.data.levels import frame_powers
 from lipwire_export.training.encoder_graph import build_encoder, bundled_adapter
 from lipwire_export.training.projections import delta_matrix
 from lipwire_export.training.scenes import Scene
@@ -28,7 +29,8 @@ PAPER_LIP_COMPONENTS = 12
 _PAD_FRAMES = 10  # a tightly cut take still needs a silence to be told from
 _ALIGNMENT_SNR_DB = 35  # hides breaths and echoes, so that a word ends where it is heard to end
 _ALIGNMENT_AXES = 32
-_SILENCE_WEIGHT, _SILENCE_LEAN = 12, 1.0
+_SILENCE_NATS = 12  # for each of the encoder's log odds: a word's own states would claim any echo
+_SILENCE_LEAN = 1.0
 _PCA_TAKES = 400
 _PCA_PICTURES = 12_000
 
@@ -121,15 +123,19 @@ def _unaligned(clip: Clip, with_sound: bool, with_film: bool) -> Scene:
 
 def _encoded(scenes: Sequence[Scene], encoder: Encoder) -> list[Utterance]:
     """The encoder hears through a take's noise and echo, which cepstra would make part of the word."""
-    encoded = [encoder(scene.sound).astype(np.float16) for scene in scenes if scene.sound is not None]
+    sounds = [scene.sound for scene in scenes if scene.sound is not None]
+    encoded = [encoder(sound).astype(np.float16) for sound in sounds]
     sample = np.concatenate(encoded[:: len(encoded) // _PCA_TAKES + 1], dtype=np.float32)
     axes = PCA(min(_ALIGNMENT_AXES, len(sample)), svd_solver="covariance_eigh").fit(sample)
     utterances = []
-    for scene, frames in zip(scenes, encoded, strict=True):
+    for scene, sound, frames in zip(scenes, sounds, encoded, strict=True):
         silence = frames[:, SILENCE_AXIS].astype(np.float32) + _SILENCE_LEAN
         features = (frames - axes.mean_) @ axes.components_.T
-        doubt = np.maximum(silence, 0)
-        utterances.append(Utterance(scene.words, features, np.exp(-4 * doubt), _SILENCE_WEIGHT * silence))
+        if silence.min() < 0:
+            presence = np.exp(-4 * np.maximum(silence, 0))
+            utterances.append(Utterance(scene.words, features, presence, _SILENCE_NATS * silence))
+        else:  # a click or a clap is no voice, and may yet be a command
+            utterances.append(Utterance(scene.words, features, frame_powers(sound.astype(np.float32))))
     return utterances
 
 

@@ -15,6 +15,7 @@ from lipwire_export.data.jitter import jitter
 from lipwire_export.data.levels import speech_power
 
 _FADE = np.linspace(0, 1, FRAME_SAMPLES // 2, dtype=np.float32)
+_BREATH_FRAMES = 10
 _LOWEST_SNR_DB = 5
 _LOWEST_SNR_WITH_LIPS_DB = -5  # with a camera, louder rooms are the point
 
@@ -142,6 +143,15 @@ def after_a_remark(scene: Scene, rng: np.random.Generator) -> Scene:
     )
     assert longer.sound is not None
     longer.sound[: len(remark)] += remark * 10 ** rng.uniform(-0.3, 0.15)
+    return longer
+
+
+def with_its_past_twice(scene: Scene) -> Scene:
+    """What comes before the words, heard once more before that. It is cheaper than making new noise."""
+    longer = scene.window(-scene.start, len(scene.states))
+    if longer.sound is not None and scene.sound is not None:
+        past = scene.sound[: (scene.start - _BREATH_FRAMES) * FRAME_SAMPLES]
+        longer.sound[: scene.start * FRAME_SAMPLES] = np.resize(past, scene.start * FRAME_SAMPLES)
     return longer
 
 
