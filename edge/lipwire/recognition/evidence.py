@@ -48,8 +48,9 @@ def word_clues(use: Use) -> list[int]:
 
 
 def noise_clues(use: Use) -> list[int]:
-    """Where each sense's noise floor stands."""
-    return list(range(_OUTLINE_CLUES + 7, clue_counts(use)[0], _SURROUNDINGS_CLUES))
+    """Where these stand, for each sense: the level after the words, and the noise floor."""
+    firsts = range(_OUTLINE_CLUES, clue_counts(use)[0], _SURROUNDINGS_CLUES)
+    return [first + place for first in firsts for place in (2, 7)]
 
 
 def surroundings(powers: Callable[[int, int], Floats], path: Path, commands: Iterable[Path]) -> list[float]:

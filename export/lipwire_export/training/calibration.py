@@ -28,7 +28,7 @@ _AMBIGUOUS_SHARE = 0.015  # the share that may be lost as too close to call
 _LEAD_RANGE_NATS = (0.5, 8.0)
 _QUANTILES = np.linspace(0.0025, 0.9975, 200)
 _MISSED = -1000.0
-_FAIR_FIT_QUANTILE, _LONG_QUANTILE = 0.35, 0.85
+_FAIR_FIT_QUANTILE, _LONG_QUANTILE = 0.15, 0.85
 
 
 def gate_only(gate: Logistic) -> Verifier:

@@ -20,7 +20,7 @@ from lipwire_export.training.trials import Kind, Outcome
 _WEIGHTS = np.array([0.3, 0.5, 1, 1])  # of `word_clues`, in units of their spread among commands
 _LEAST_SPREAD = 0.05
 _BEARABLE_LOSS = 0.15  # of noisy commands. What other causes leave of it may be spent here,
-_COST_RANGE = (0.01, 0.08)  # within these
+_COST_RANGE = (0.01, 0.05)  # within these
 _SPOILT_COST = 0.008  # with too few words to spare one as untaught
 _MOST_BAD_SHARE = 0.1
 _UNSEEN_NEARNESS = 4.0  # log odds by which other words may come nearer than any that was tried
