@@ -1,4 +1,4 @@
-"""The clues that tell a command from everything else. Calibration learns what each is worth."""
+"""Gathering the clues that tell a command from everything else. Calibration learns what each is worth."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lipwire.arrays import Floats, Ints
-from lipwire.inputs import Use
+from lipwire.recognition.clues import Outline, Surroundings, Voice, WordFit
 from lipwire.recognition.senses import Rescored
 from lipwire.search.network import Network
 from lipwire.search.segment import SegmentScorer
@@ -15,45 +15,19 @@ from lipwire.search.viterbi import Path
 
 BEFORE_FRAMES = 400
 AFTER_FRAMES = 11
-_OUTLINE_CLUES, _SURROUNDINGS_CLUES, _FIT_CLUES, _VOICE_CLUES = 5, 20, 14, 8
-# False candidates in training are short, so length unchecked would come to vouch for any long murmur.
-LENGTH_CLUES = [3, 4]
 _EDGE_FRAMES = 3  # left out on each side of the words, whose ends are not exact
 _SURE = 6.0  # log odds
 _SYLLABLES_FRAMES = 25  # talk dips within this time, and a machine does not
 _LEAST_PAUSE_FRAMES = 9
 _SAME_VOICE_SHARE = 4.0
+_RIVAL_DB = -9.0
 _SHARE_RANGE = (10 ** (-25 / 10), 2.0)
 _AS_LOUD = np.array([[0.1], [0.4]], np.float32)  # shares of the words' power that talk beside them reaches
 # Where the context is cut: long before, just before, the words' edge, the words, their edge, just after.
 _CUTS_BEFORE = (0, BEFORE_FRAMES - 50, BEFORE_FRAMES - 15, BEFORE_FRAMES - _EDGE_FRAMES, BEFORE_FRAMES)
 
 
-def clue_counts(use: Use) -> tuple[int, int, int]:
-    """How many clues there are at a glance, after an examination, and with `same_voice` too."""
-    glance = _OUTLINE_CLUES + _SURROUNDINGS_CLUES * (2 if use is Use.BOTH else 1)
-    return glance, glance + _FIT_CLUES, glance + _FIT_CLUES + _VOICE_CLUES
-
-
-def fit_clues(use: Use) -> list[int]:
-    """Where the clues stand that say how well the words fit, as against what surrounds them."""
-    glance, examined, _ = clue_counts(use)
-    return [0, 1, *range(glance, examined)]
-
-
-def word_clues(use: Use) -> list[int]:
-    """Where these stand: haste, and the worst word's worst third, margin and resemblance."""
-    worst = clue_counts(use)[0] + _FIT_CLUES // 2
-    return [2, worst + 1, worst + 4, worst + 6]
-
-
-def noise_clues(use: Use) -> list[int]:
-    """Where these stand, for each sense: the level after the words, and the noise floor."""
-    firsts = range(_OUTLINE_CLUES, clue_counts(use)[0], _SURROUNDINGS_CLUES)
-    return [first + place for first in firsts for place in (2, 7)]
-
-
-def surroundings(powers: Callable[[int, int], Floats], path: Path, commands: Iterable[Path]) -> list[float]:
+def surroundings(powers: Callable[[int, int], Floats], path: Path, commands: Iterable[Path]) -> Surroundings:
     """How far the words stand out from the eight seconds before them and the moment after.
 
     A word in a sentence has talk as loud as itself around it. Earlier `commands` do not count as talk,
@@ -74,10 +48,10 @@ def surroundings(powers: Callable[[int, int], Floats], path: Path, commands: Ite
     _, earlier, before, _, _, _, after = (np.add.reduceat(power, cuts[:-1]) / (cuts[1:] - cuts[:-1])).tolist()
     *peaks, _, own_peak, _, peak_after = np.maximum.reduceat(power, cuts[:-1]).tolist()
     means = earlier, before, after
-    # Steady noise is no sign of talk, so each level is also given without it.
     shares = *means, *(mean - 2 * floor for mean in means), max(means) - 2 * floor, floor
     levels_db = [_decibels(share) for share in (*shares, *(peak / own_peak for peak in (*peaks, peak_after)))]
-    return [*levels_db, *(max(peak_db, -9) for peak_db in levels_db[-4:]), *_talk_shares(power)]
+    rivals_db = [max(peak_db, _RIVAL_DB) for peak_db in levels_db[-4:]]
+    return Surroundings._make((*levels_db, *rivals_db, *_talk_shares(power)))
 
 
 def _talk_shares(power: Floats) -> list[float]:
@@ -91,12 +65,12 @@ def _decibels(share: float) -> float:
     return 10 * math.log10(min(max(share, _SHARE_RANGE[0]), _SHARE_RANGE[1]))
 
 
-def outline(path: Path, mean_frames: Floats, head_start: float) -> list[float]:
+def outline(path: Path, mean_frames: Floats, head_start: float) -> Outline:
     """What the search alone knows: how well the words fit, and whether they took their usual time."""
     frames = sum(span.stop - span.start for span in path.spans)
     fit = (path.score - head_start) / frames
     pace = float(np.log(frames / sum(mean_frames[span.word] for span in path.spans)))
-    return [fit, fit * frames**0.5, min(pace, 0), max(pace, 0), float(np.log(frames))]
+    return Outline(fit, fit * frames**0.5, min(pace, 0), max(pace, 0), float(np.log(frames)))
 
 
 class Fit(NamedTuple):
@@ -123,10 +97,17 @@ def inspect_words(
         behind = behind[span.word] - behind
         behind[span.word] = np.inf
         leads.append(behind[network.words[network.sources == network.sources[span.arc]]].min())
-        margin = min(behind.min() / len(own), own.mean())  # the background is a rival too
-        first_pass = _along(rescored.first_pass[frames], states).mean()
-        fits = own.mean(), _worst_third(own), shortfall.mean(), _worst_third(shortfall), margin, first_pass
-        per_word.append((*fits, _resemblance(rescored.features[frames], states, rescored.centres)))
+        per_word.append(
+            WordFit(
+                fit=own.mean(),
+                worst_third=_worst_third(own),
+                shortfall=shortfall.mean(),
+                worst_shortfall=_worst_third(shortfall),
+                margin=min(behind.min() / len(own), own.mean()),
+                first_pass=_along(rescored.first_pass[frames], states).mean(),
+                resemblance=_resemblance(rescored.features[frames], states, rescored.centres),
+            )
+        )
     table = np.array(per_word)
     return Fit([*table.mean(axis=0), *table.min(axis=0)], min(float(min(leads)), 1000.0))
 
@@ -150,7 +131,7 @@ def _worst_third(scores: Floats) -> float:
     return float(np.convolve(scores, np.ones(width), "valid").min()) / width
 
 
-def same_voice(path: Path, silence: Floats, start: int) -> list[float]:
+def same_voice(path: Path, silence: Floats, start: int) -> Voice:
     """Whether the voice that says the words also speaks beside them, as it would in a sentence.
 
     `silence` is the encoder's log odds that it does not, from frame `start`.
@@ -161,4 +142,4 @@ def same_voice(path: Path, silence: Floats, start: int) -> list[float]:
     near = [side[:_EDGE_FRAMES].mean() for side in sides]
     far = [side[min(_EDGE_FRAMES, len(side) - 1) :] for side in sides]
     means = [side.mean() for side in far]
-    return [*near, *means, min(means), *(side.min() for side in far), during.mean()]
+    return Voice._make((*near, *means, min(means), *(side.min() for side in far), during.mean()))

@@ -92,7 +92,7 @@ class Judge:
         return True
 
     def _glance(self, path: Path, use: Use) -> list[float]:
-        clues = evidence.outline(path, self._lexicon.mean_frames, self._lexicon.speech.head_start)
+        clues = [*evidence.outline(path, self._lexicon.mean_frames, self._lexicon.speech.head_start)]
         for track, unused in ((self._senses.sound, Use.LIPS), (self._senses.lips, Use.AUDIO)):
             if track and use is not unused:
                 clues += evidence.surroundings(track.powers, path, self._commands)

@@ -11,7 +11,7 @@ from lipwire.grammar.spec import Grammar
 from lipwire.inputs import FRAME_S, Use
 from lipwire.model.schema import Speech
 from lipwire.model.verifier import Verifier
-from lipwire.recognition.evidence import clue_counts
+from lipwire.recognition import clues
 from lipwire.recognition.senses import Scorers
 from lipwire.scoring.emissions import distinctness
 from lipwire.search.network import Network
@@ -74,8 +74,7 @@ def _ceilings(speech: Speech) -> Floats:
 
 def _fits(verifier: Verifier, use: Use, speech: Speech) -> bool:
     """A classifier with no weights is a constant, and fits anything."""
-    glance, examined, encoded = clue_counts(use)
-    every = encoded if speech.second_pass and use is not Use.LIPS else examined
+    every = clues.names(use, encoded=bool(speech.second_pass) and use is not Use.LIPS)
     classifiers = verifier.worth_a_look, verifier.addressed, verifier.taught, verifier.confidence
-    counts = glance, every, examined, 3
+    counts = len(clues.glance_names(use)), len(every), len(clues.names(use)), 3
     return all(len(one.weights) in (0, count) for one, count in zip(classifiers, counts, strict=True))

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec.structs import replace
 
+from lipwire.arrays import Floats
 from lipwire.inputs import Use
 from lipwire.model.verifier import Calibration, Logistic, Verifier
-from lipwire.recognition.evidence import LENGTH_CLUES, fit_clues
+from lipwire.recognition.clues import places
 from lipwire.recognition.judge import Examination, odds_clues
 from lipwire_export.training.classifiers import (
     PARTS,
@@ -64,10 +65,7 @@ def fit_verifier(
 
     parts = np.unique([one.source for one in examined], return_inverse=True)[1] % PARTS
     if background.sum() >= TAIL_EVENTS:
-        # Talk says the very words too, so past a fair fit a better one must not outweigh the surroundings.
-        ceilings, fits = no_ceilings(clues), fit_clues(use)
-        ceilings[fits] = np.quantile(clues[command][:, fits], _FAIR_FIT_QUANTILE, axis=0)
-        ceilings[LENGTH_CLUES] = np.quantile(clues[command][:, LENGTH_CLUES], _LONG_QUANTILE, axis=0)
+        ceilings = _ceilings(use, clues[command])
         addressed, scores = fit_and_cross_validate(clues, command, command | background, parts, ceilings)
     else:  # long phrases are hardly ever proposed by mistake
         addressed = as_good_as(clues[command])
@@ -91,6 +89,17 @@ def fit_verifier(
     calibration = replace(calibration, held_out_scores=held_out.astype(np.float32))
     confidence = fit_logistic(odds_clues(scores, taught(clues), leads), right)
     return Verifier(gate, addressed, taught, calibration, least_lead, confidence)
+
+
+def _ceilings(use: Use, commands: Floats) -> Floats:
+    ceilings = no_ceilings(commands)
+    # Talk says the very words too, so past a fair fit a better one must not outweigh the surroundings.
+    fits = places(use, "outline.fit", "outline.sureness", "mean.*", "worst.*")
+    ceilings[fits] = np.quantile(commands[:, fits], _FAIR_FIT_QUANTILE, axis=0)
+    # False candidates in training are short, so length unchecked would come to vouch for any long murmur.
+    lengths = places(use, "outline.slowness", "outline.log_frames")
+    ceilings[lengths] = np.quantile(commands[:, lengths], _LONG_QUANTILE, axis=0)
+    return ceilings
 
 
 def _examination(outcome: Outcome, gate: Logistic) -> Examination | None:

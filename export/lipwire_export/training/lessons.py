@@ -21,7 +21,7 @@ from lipwire_export.data.levels import frame_powers
 from lipwire_export.training.encoder_graph import build_encoder, bundled_adapter
 from lipwire_export.training.projections import delta_matrix
 from lipwire_export.training.scenes import Scene
-from lipwire_export.training.segmentation import Utterance, segment
+from lipwire_export.training.segmentation import Utterance, loud_span, segment
 
 CEPSTRA = CepstrumSettings()
 LIP_COMPONENTS = 120
@@ -30,7 +30,7 @@ _PAD_FRAMES = 10  # a tightly cut take still needs a silence to be told from
 _ALIGNMENT_SNR_DB = 35  # hides breaths and echoes, so that a word ends where it is heard to end
 _ALIGNMENT_AXES = 32
 _SILENCE_NATS = 12  # for each of the encoder's log odds: a word's own states would claim any echo
-_SILENCE_LEAN = 1.0
+_SILENCE_LEAN, _SURE_VOICE = 1.0, -2.5  # log odds
 _PCA_TAKES = 400
 _PCA_PICTURES = 12_000
 
@@ -123,19 +123,22 @@ def _unaligned(clip: Clip, with_sound: bool, with_film: bool) -> Scene:
 
 def _encoded(scenes: Sequence[Scene], encoder: Encoder) -> list[Utterance]:
     """The encoder hears through a take's noise and echo, which cepstra would make part of the word."""
+    # After digital silence it would take the noise itself for a voice, so it is not shown the padding.
+    inside = slice(_PAD_FRAMES * FRAME_SAMPLES, -_PAD_FRAMES * FRAME_SAMPLES)
     sounds = [scene.sound for scene in scenes if scene.sound is not None]
-    encoded = [encoder(sound).astype(np.float16) for sound in sounds]
+    encoded = [encoder(sound[inside]).astype(np.float16) for sound in sounds]
     sample = np.concatenate(encoded[:: len(encoded) // _PCA_TAKES + 1], dtype=np.float32)
     axes = PCA(min(_ALIGNMENT_AXES, len(sample)), svd_solver="covariance_eigh").fit(sample)
     utterances = []
     for scene, sound, frames in zip(scenes, sounds, encoded, strict=True):
-        silence = frames[:, SILENCE_AXIS].astype(np.float32) + _SILENCE_LEAN
-        features = (frames - axes.mean_) @ axes.components_.T
-        if silence.min() < 0:
-            presence = np.exp(-4 * np.maximum(silence, 0))
-            utterances.append(Utterance(scene.words, features, presence, _SILENCE_NATS * silence))
-        else:  # a click or a clap is no voice, and may yet be a command
-            utterances.append(Utterance(scene.words, features, frame_powers(sound.astype(np.float32))))
+        silence = frames[:, SILENCE_AXIS].astype(np.float32)
+        if silence.min() > _SURE_VOICE:  # a click or a clap is no voice, and may yet be a command
+            start, stop = loud_span(frame_powers(sound[inside].astype(np.float32)), len(scene.words))
+            silence[:], silence[start:stop] = -_SURE_VOICE, _SURE_VOICE
+        silence = np.pad(silence + _SILENCE_LEAN, _PAD_FRAMES, constant_values=-_SURE_VOICE)
+        features = np.pad((frames - axes.mean_) @ axes.components_.T, ((_PAD_FRAMES,) * 2, (0, 0)), "edge")
+        presence = np.exp(-4 * np.maximum(silence, 0))
+        utterances.append(Utterance(scene.words, features, presence, _SILENCE_NATS * silence))
     return utterances
 
 

@@ -71,17 +71,20 @@ def _sample(utterances: Sequence[Utterance], rng: np.random.Generator) -> list[U
     return sample
 
 
-def _even_spans(utterance: Utterance) -> Ints:
-    """The loud part of the take, shared evenly among its words."""
-    powers, count = utterance.powers, len(utterance.words)
+def loud_span(powers: Floats, words: int) -> tuple[int, int]:
+    """From the first to the last of the strongest bursts, one for each word. The rest are breaths."""
     quiet = np.percentile(powers, 30)
     loud = np.flatnonzero(powers >= min(max(powers.max() / 300, 4 * quiet), (quiet * powers.max()) ** 0.5))
     bursts = np.split(loud, np.flatnonzero(np.diff(loud) > _BRIDGED_FRAMES) + 1)
-    strongest = sorted(bursts, key=lambda burst: -powers[burst].sum())[
-        :count
-    ]  # the rest are clicks and breaths
+    strongest = sorted(bursts, key=lambda burst: -powers[burst].sum())[:words]
     kept = np.concatenate([one for one in strongest if powers[one].sum() > powers[strongest[0]].sum() / 30])
-    start, stop = kept.min(), kept.max() + 1
+    return int(kept.min()), int(kept.max()) + 1
+
+
+def _even_spans(utterance: Utterance) -> Ints:
+    """The loud part of the take, shared evenly among its words."""
+    powers, count = utterance.powers, len(utterance.words)
+    start, stop = loud_span(powers, count)
     shortfall = max(_STATE_RANGE[0] * count - (stop - start), 0)
     start = max(min(start - shortfall // 2, len(powers) - (stop - start) - shortfall), 0)
     edges = np.linspace(start, max(stop, start + _STATE_RANGE[0] * count), count + 1).astype(int)

@@ -13,11 +13,12 @@ from msgspec.structs import replace
 from lipwire.arrays import Bools, Floats
 from lipwire.inputs import Use
 from lipwire.model.verifier import Logistic
-from lipwire.recognition.evidence import clue_counts, noise_clues, word_clues
+from lipwire.recognition.clues import names, places
 from lipwire_export.training.classifiers import always, fit_logistic, no_ceilings
 from lipwire_export.training.trials import Kind, Outcome
 
-_WEIGHTS = np.array([0.3, 0.5, 1, 1])  # of `word_clues`, in units of their spread among commands
+# In units of each clue's spread among the commands.
+_WEIGHTS = {"outline.haste": 0.3, "worst.worst_third": 0.5, "worst.margin": 1.0, "worst.resemblance": 1.0}
 _LEAST_SPREAD = 0.05
 _BEARABLE_LOSS = 0.15  # of noisy commands. What other causes leave of it may be spent here,
 _COST_RANGE = (0.01, 0.05)  # within these
@@ -36,7 +37,7 @@ def fit_taught(
     )
     if not (right.any() and wrong.any()):
         return always(10.0)
-    clues = clues[:, : clue_counts(use)[1]]
+    clues = clues[:, : len(names(use))]
     weights = _weights(use, clues[right])
     scores = clues @ weights
     # One bad take among five would use up the share, and open the door to anything.
@@ -55,8 +56,9 @@ def fit_taught(
 def _weights(use: Use, commands: Floats) -> Floats:
     """A weight for every clue. Those of the noise make up for what it takes from a command's score."""
     weights = np.zeros(commands.shape[1], np.float32)
-    low, high = np.quantile(commands[:, word_clues(use)], (0.16, 0.84), axis=0)
-    weights[word_clues(use)] = _WEIGHTS / np.maximum((high - low) / 2, _LEAST_SPREAD)
-    noise = commands[:, noise_clues(use)]
-    weights[noise_clues(use)] = -np.linalg.lstsq(noise - noise.mean(axis=0), commands @ weights)[0]
+    of_words, of_noise = places(use, *_WEIGHTS), places(use, "*.after", "*.floor")
+    low, high = np.quantile(commands[:, of_words], (0.16, 0.84), axis=0)
+    weights[of_words] = list(_WEIGHTS.values()) / np.maximum((high - low) / 2, _LEAST_SPREAD)
+    noise = commands[:, of_noise]
+    weights[of_noise] = -np.linalg.lstsq(noise - noise.mean(axis=0), commands @ weights)[0]
     return weights
