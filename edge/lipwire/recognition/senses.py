@@ -37,7 +37,7 @@ class Rescored(NamedTuple):
 
     scores: Floats  # (frames, states)
     first_pass: Floats  # the same, without the encoder
-    features: Floats  # (frames, dimensions), of the keenest stream in use
+    features: Floats  # (frames, dimensions), of the steadiest stream in use
     centres: Floats  # (states, dimensions): where that stream expects them
     silence: Floats | None  # (frames,): the encoder's log odds that the nearest voice is silent
 
@@ -88,17 +88,16 @@ class Senses:
         scorers = self._scorers
         first = second = silence = None
         if self.sound and scorers.sound and use is not Use.LIPS:
-            keenest, raw = scorers.sound, self.sound.spliced(start, stop)
-            first = second = keenest(raw)
+            steadiest, raw = scorers.sound, self.sound.spliced(start, stop)
+            first = second = steadiest(raw)
             if scorers.encoder and scorers.encoded and scorers.speech.second_pass:
                 encoded = scorers.encoder(self.sound.samples(start, stop + cepstra.LOOKAHEAD_FRAMES))
-                keenest, raw, silence = scorers.encoded, encoded[: stop - start], encoded[:, SILENCE_AXIS]
-                second = first + np.float32(scorers.speech.second_pass.share) * (keenest(raw) - first)
-        else:
-            assert self.lips and scorers.lips
-            keenest, raw = scorers.lips, self.lips.spliced(start, stop)
+                steadiest, raw, silence = scorers.encoded, encoded[: stop - start], encoded[:, SILENCE_AXIS]
+                second = first + np.float32(scorers.speech.second_pass.share) * (steadiest(raw) - first)
+        if self.lips and scorers.lips and use is not Use.AUDIO:  # noise leaves these alone
+            steadiest, raw = scorers.lips, self.lips.spliced(start, stop)
         scores, first_pass = self._fuse([second, first], start, stop, range(start, stop))
-        return Rescored(scores, first_pass, keenest.featurise(raw), keenest.centres, silence)
+        return Rescored(scores, first_pass, steadiest.featurise(raw), steadiest.centres, silence)
 
     def _fuse(self, sounds: list[Floats | None], start: int, stop: int, judged_on: range) -> list[Floats]:
         """Each of the sound's scores, blended with the lips' by the noise in `judged_on` and the picture."""
