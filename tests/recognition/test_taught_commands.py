@@ -161,7 +161,7 @@ def test_only_the_listed_speakers_may_command(model, say):
 
 
 def test_too_close_to_call_is_ambiguous(model, say):
-    verifiers = {use: replace(one, least_lead=999.0) for use, one in model.speech.verifiers.items()}
+    verifiers = {use: replace(one, least_lead=2000.0) for use, one in model.speech.verifiers.items()}
     exacting = replace(model, speech=replace(model.speech, verifiers=verifiers))
     assert [event.reason for event in hear(exacting, say(0, "stop"), kinds=("command", "rejected"))] == [
         "ambiguous"

@@ -19,7 +19,7 @@ from lipwire.search.segment import SegmentScorer
 from lipwire.search.spotter import Spotter
 from lipwire.search.viterbi import Path
 
-_FAINT_NATS = 3.5
+_FAINT_NATS = 4.5
 
 
 class Lexicon:

@@ -68,9 +68,9 @@ def roughen(
     if rng.random() < quiet_share:
         if rng.random() < 0.8:  # the rest keep their digital silence, as gated microphones do
             samples = mix(samples, noise_bed(background, len(samples), rng), rng.uniform(25, 50))
-    elif rng.random() < 0.35:  # one other voice: any louder, and it would be the one giving the command
+    elif rng.random() < 0.45:  # one other voice: any louder, and it would be the one giving the command
         talk = at_unit_power(background.excerpt(len(samples), rng, steady=False))
-        samples = mix(samples, talk, rng.uniform(lowest_snr_db + 7, 24))
+        samples = mix(samples, talk, rng.uniform(lowest_snr_db + 6, 22))
     else:
         samples = mix(samples, noise_bed(background, len(samples), rng), rng.uniform(lowest_snr_db, 20))
     if rng.random() < 0.08:

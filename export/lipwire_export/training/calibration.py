@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from lipwire.arrays import Floats
 from lipwire.inputs import Use
 from lipwire.model.verifier import Calibration, Logistic, Verifier
-from lipwire.recognition.clues import places
+from lipwire.recognition.clues import names, places
 from lipwire.recognition.judge import Examination, odds_clues
 from lipwire_export.training.classifiers import (
     PARTS,
@@ -29,7 +29,8 @@ _AMBIGUOUS_SHARE = 0.015  # the share that may be lost as too close to call
 _LEAD_RANGE_NATS = (0.5, 8.0)
 _QUANTILES = np.linspace(0.0025, 0.9975, 200)
 _MISSED = -1000.0
-_FAIR_FIT_QUANTILE, _LONG_QUANTILE = 0.15, 0.85
+_FAIR_FIT_QUANTILE, _LONG_QUANTILE = 0.25, 0.85
+_FAIR_LIGHT_FIT_QUANTILE = 0.7  # with no encoder to hear the same voice beside a word, fit must do more
 
 
 def gate_only(gate: Logistic) -> Verifier:
@@ -95,7 +96,8 @@ def _ceilings(use: Use, commands: Floats) -> Floats:
     ceilings = no_ceilings(commands)
     # Talk says the very words too, so past a fair fit a better one must not outweigh the surroundings.
     fits = places(use, "outline.fit", "outline.sureness", "mean.*", "worst.*")
-    ceilings[fits] = np.quantile(commands[:, fits], _FAIR_FIT_QUANTILE, axis=0)
+    fair = _FAIR_LIGHT_FIT_QUANTILE if commands.shape[1] == len(names(use)) else _FAIR_FIT_QUANTILE
+    ceilings[fits] = np.quantile(commands[:, fits], fair, axis=0)
     # False candidates in training are short, so length unchecked would come to vouch for any long murmur.
     lengths = places(use, "outline.slowness", "outline.log_frames")
     ceilings[lengths] = np.quantile(commands[:, lengths], _LONG_QUANTILE, axis=0)
