@@ -53,7 +53,7 @@ class WordFit(NamedTuple):
     worst_shortfall: float
     margin: float  # over the next word or the background
     first_pass: float
-    resemblance: float  # a cosine
+    resemblance: float  # a cosine, in whichever sense it is highest
 
 
 class Voice(NamedTuple):

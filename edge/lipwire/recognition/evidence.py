@@ -105,7 +105,9 @@ def inspect_words(
                 worst_shortfall=_worst_third(shortfall),
                 margin=min(behind.min() / len(own), own.mean()),
                 first_pass=_along(rescored.first_pass[frames], states).mean(),
-                resemblance=_resemblance(rescored.features[frames], states, rescored.centres),
+                resemblance=max(
+                    _resemblance(seen[frames], states, centres) for seen, centres in rescored.views
+                ),
             )
         )
     table = np.array(per_word)

@@ -32,13 +32,17 @@ class Scorers:
         self.encoded = speech.second_pass and EmissionScorer(speech.second_pass.emissions)
 
 
+class View(NamedTuple):
+    features: Floats  # (frames, dimensions)
+    centres: Floats  # (states, dimensions): where each state expects them
+
+
 class Rescored(NamedTuple):
     """A candidate's frames, looked at again."""
 
     scores: Floats  # (frames, states)
     first_pass: Floats  # the same, without the encoder
-    features: Floats  # (frames, dimensions), of the steadiest stream in use
-    centres: Floats  # (states, dimensions): where that stream expects them
+    views: list[View]  # one for each sense in use
     silence: Floats | None  # (frames,): the encoder's log odds that the nearest voice is silent
 
 
@@ -85,19 +89,20 @@ class Senses:
         return self._fuse([sound], start, stop, range(self.now - SWING_FRAMES, self.now - 1))[0]
 
     def second_pass(self, start: int, stop: int, use: Use) -> Rescored:
-        scorers = self._scorers
+        scorers, views = self._scorers, []
         first = second = silence = None
         if self.sound and scorers.sound and use is not Use.LIPS:
-            steadiest, raw = scorers.sound, self.sound.spliced(start, stop)
-            first = second = steadiest(raw)
+            keenest, raw = scorers.sound, self.sound.spliced(start, stop)
+            first = second = keenest(raw)
             if scorers.encoder and scorers.encoded and scorers.speech.second_pass:
                 encoded = scorers.encoder(self.sound.samples(start, stop + cepstra.LOOKAHEAD_FRAMES))
-                steadiest, raw, silence = scorers.encoded, encoded[: stop - start], encoded[:, SILENCE_AXIS]
-                second = first + np.float32(scorers.speech.second_pass.share) * (steadiest(raw) - first)
-        if self.lips and scorers.lips and use is not Use.AUDIO:  # noise leaves these alone
-            steadiest, raw = scorers.lips, self.lips.spliced(start, stop)
+                keenest, raw, silence = scorers.encoded, encoded[: stop - start], encoded[:, SILENCE_AXIS]
+                second = first + np.float32(scorers.speech.second_pass.share) * (keenest(raw) - first)
+            views.append(View(keenest.featurise(raw), keenest.centres))
+        if self.lips and scorers.lips and use is not Use.AUDIO:
+            views.append(View(scorers.lips.featurise(self.lips.spliced(start, stop)), scorers.lips.centres))
         scores, first_pass = self._fuse([second, first], start, stop, range(start, stop))
-        return Rescored(scores, first_pass, steadiest.featurise(raw), steadiest.centres, silence)
+        return Rescored(scores, first_pass, views, silence)
 
     def _fuse(self, sounds: list[Floats | None], start: int, stop: int, judged_on: range) -> list[Floats]:
         """Each of the sound's scores, blended with the lips' by the noise in `judged_on` and the picture."""
