@@ -19,7 +19,7 @@ from lipwire_export.training.classifiers import (
     no_ceilings,
 )
 from lipwire_export.training.taught import fit_taught
-from lipwire_export.training.thresholds import TAIL_EVENTS, bearable_budget, calibration_of, tail_threshold
+from lipwire_export.training.thresholds import TAIL_EVENTS, bearable_budget, calibration_of
 from lipwire_export.training.trials import Kind, Outcome
 
 _LOOKS_PER_H = 700  # candidates in continuous talk that the second pass may be shown
@@ -72,16 +72,18 @@ def fit_verifier(
         addressed = as_good_as(clues[command])
         scores = addressed(clues)
     commands = sum(one.kind is Kind.COMMAND for one in outcomes)
-    threats = scores[background]
-    fires = scores >= tail_threshold(threats, hearings * hours, per_h)
-    taught = fit_taught(use, examined, clues, fires, lost_share=1 - (command & fires).sum() / commands)
-    if any(one.kind is Kind.UNTAUGHT for one in examined):  # or else `taught` has seen too little to lean on
-        # What is unlike the words cannot fire. It stays in the tail, marked down, to keep that smooth.
-        threats = threats + np.minimum(taught(clues[background]), 0)
-    per_h = bearable_budget(threats, scores[command], hearings * hours, per_h)
     # An easy background is no reason to let in what is far below every command.
     free = min(float(np.quantile(scores[command], _FREE_SHARE)) - 1, _MOST_FREE_LOG_ODDS)
-    calibration = calibration_of(threats, hours, per_h, np.zeros(1), hearings, least=free)
+    fires = scores >= free
+    for _ in range(2):  # each of the two thresholds depends on what the other lets through
+        taught = fit_taught(use, examined, clues, fires, lost_share=1 - (command & fires).sum() / commands)
+        threats = scores[background]
+        if any(one.kind is Kind.UNTAUGHT for one in examined):  # or `taught` has seen too little to lean on
+            # What is unlike the words cannot fire. It stays in the tail, marked down, to keep that smooth.
+            threats = threats + np.minimum(taught(clues[background]), 0)
+        budget = bearable_budget(threats, scores[command], hearings * hours, per_h)
+        calibration = calibration_of(threats, hours, budget, np.zeros(1), hearings, least=free)
+        fires = scores >= calibration.threshold
     least_lead = float(np.clip(np.quantile(leads[command], _AMBIGUOUS_SHARE), *_LEAD_RANGE_NATS))
 
     passes = command & (taught(clues) >= 0) & (leads >= least_lead)

@@ -6,6 +6,7 @@ from sklearn.linear_model import LogisticRegression
 from lipwire.arrays import Bools, Floats, Ints
 from lipwire.model.verifier import Logistic
 
+_LOOSENESS = 0.3  # scikit-learn's C. Any looser, and a handful of false candidates would decide the weights.
 _USUAL_LOG_ODDS = 5.0
 PARTS = 4
 
@@ -20,7 +21,7 @@ def fit_logistic(clues: Floats, positive: Bools, ceilings: Floats | None = None)
     ceilings = no_ceilings(clues) if ceilings is None else ceilings
     clues = np.minimum(clues, ceilings)
     centre, scale = clues.mean(axis=0), 1 / (clues.std(axis=0) + 1e-3)
-    fitted = LogisticRegression(C=1, max_iter=500, tol=1e-3).fit((clues - centre) * scale, positive)
+    fitted = LogisticRegression(C=_LOOSENESS, max_iter=500, tol=1e-3).fit((clues - centre) * scale, positive)
     weights = fitted.coef_[0] * scale
     return Logistic(weights.astype(np.float32), ceilings, float(fitted.intercept_[0] - centre @ weights))
 
