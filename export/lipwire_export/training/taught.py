@@ -43,7 +43,7 @@ def fit_taught(
     # A phrase is seldom said by chance, so less is spent on it.
     words = np.mean([len(one.said) for one in outcomes if one.right])
     # One bad take among five would use up the share, and open the door to anything.
-    bad = min(np.quantile(scores[wrong], 0.6), np.quantile(scores[right], _MOST_BAD_SHARE / words**0.5))
+    bad = min(np.quantile(scores[wrong], 0.6), np.quantile(scores[right], _MOST_BAD_SHARE / words))
     right &= scores >= bad
     odds = fit_logistic(scores[right | wrong, None], right[right | wrong])
     taught = Logistic(weights * max(odds.weights[0], 1), no_ceilings(clues), 0.0)
