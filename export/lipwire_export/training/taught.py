@@ -40,10 +40,11 @@ def fit_taught(
     clues = clues[:, : len(names(use))]
     weights = _weights(use, clues[right])
     scores = clues @ weights
-    # A phrase is seldom said by chance, so less is spent on it.
-    words = np.mean([len(one.said) for one in outcomes if one.right])
+    # Less is spent on a phrase, which is seldom said by chance, and far less on a sentence.
+    words = float(np.mean([len(one.said) for one in outcomes if one.right]))
+    thrift = max(words, words**2 / 2)
     # One bad take among five would use up the share, and open the door to anything.
-    bad = min(np.quantile(scores[wrong], 0.6), np.quantile(scores[right], _MOST_BAD_SHARE / words))
+    bad = min(np.quantile(scores[wrong], 0.6), np.quantile(scores[right], _MOST_BAD_SHARE / thrift))
     right &= scores >= bad
     odds = fit_logistic(scores[right | wrong, None], right[right | wrong])
     taught = Logistic(weights * max(odds.weights[0], 1), no_ceilings(clues), 0.0)
@@ -51,7 +52,7 @@ def fit_taught(
     tried_words = any(one.kind is Kind.UNTAUGHT for one in outcomes)
     cost = np.clip(_BEARABLE_LOSS - lost_share, *_COST_RANGE) if tried_words else _SPOILT_COST
     log_odds = taught(clues)
-    paid_for = np.quantile(log_odds[right & fires if (right & fires).any() else right], cost / words)
+    paid_for = np.quantile(log_odds[right & fires if (right & fires).any() else right], cost / thrift)
     return replace(taught, bias=-float(min(paid_for, log_odds[wrong].max() + _UNSEEN_NEARNESS)))
 
 
