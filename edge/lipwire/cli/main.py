@@ -3,7 +3,6 @@
 import os
 import sys
 from importlib import import_module
-from importlib.metadata import entry_points
 
 import typer
 
@@ -30,17 +29,22 @@ _EXTRA_OF_MODULE = {"bottle": "monitor", "dask": "cluster", "distributed": "clus
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
 
 
-def build_app() -> typer.Typer:
+def build_app(first_argument: str = "") -> typer.Typer:
+    """A command that is named as its module is built alone, since building them all is slow."""
     app = typer.Typer(
         help="Offline voice commands that also read lips.",
         no_args_is_help=True,
         pretty_exceptions_enable=False,
         callback=lambda: None,
     )
-    for name in COMMAND_MODULES:
+    alone = first_argument in COMMAND_MODULES
+    for name in [first_argument] if alone else COMMAND_MODULES:
         app.add_typer(import_module(f"lipwire.cli.{name}").app)
-    for entry in entry_points(group="lipwire.commands"):
-        app.add_typer(entry.load())
+    if not alone:
+        from importlib.metadata import entry_points
+
+        for entry in entry_points(group="lipwire.commands"):
+            app.add_typer(entry.load())
     return app
 
 
@@ -48,7 +52,7 @@ def main() -> None:
     for limit in _THREAD_LIMITS:  # on matrices this small, a pool's idle threads only spin
         os.environ.setdefault(limit, "1")
     try:
-        build_app()(prog_name="lipwire")
+        build_app("".join(sys.argv[1:2]))(prog_name="lipwire")
     except InputError as error:
         _refuse(str(error))
     except ModuleNotFoundError as error:
