@@ -2,7 +2,7 @@ import unicodedata
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from lipwire.errors import InputError
@@ -73,7 +73,7 @@ def test_all_problems_come_at_once(write):
     ]
     lines += [
         "takes/a.wav,#NAME?,train",
-        "x" * 5000 + "\0,a,train",
+        "x" * 5000 + ",a,train",
         'takes/a.wav,"a,train',
         "takes/a.wav,b,train",
     ]
@@ -103,6 +103,7 @@ def test_an_ambiguous_manifest_is_refused(write, source, message):
 
 
 @fuzzed
+@example(at=17, cut=0, inserted="\r~\0")
 @given(st.integers(0, len(CLEAN)), st.integers(0, 9), st.text(max_size=4) | st.text('",;\t\r\n\0\\/~:.'))
 def test_no_edit_gives_a_traceback(write, at, cut, inserted):
     try:

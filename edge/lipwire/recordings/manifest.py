@@ -144,6 +144,8 @@ def _takes_in_sheet(sheet: Sheet, split: Split) -> list[Take]:
 def _fault_in(row: Row) -> str | None:
     if not row.cells["path"]:
         return "the path is empty. Fill it in, or delete the row."
+    if "\0" in row.cells["path"]:
+        return "the path holds a NUL character. Type it again, and save the file as UTF-8."
     if normalise(row.cells.get("split", "train")) not in _SPLITS:
         return f"the split is {quoted(row.cells['split'])}. Write train, test or skip."
     for name in ("speaker", "text"):
