@@ -25,6 +25,7 @@ from lipwire_export.training.trials import Kind, Outcome
 _LOOKS_PER_H = 700  # candidates in continuous talk that the second pass may be shown
 _GATE_MISS_SHARE = 0.002
 _FREE_SHARE, _MOST_FREE_LOG_ODDS = 0.005, 3.0
+_SHORT_BACKGROUND_H, _UNPROVEN_SHARE = 0.5, 0.05
 _AMBIGUOUS_SHARE = 0.015  # the share that may be lost as too close to call
 _LEAD_RANGE_NATS = (0.5, 8.0)
 _QUANTILES = np.linspace(0.0025, 0.9975, 200)
@@ -72,13 +73,17 @@ def fit_verifier(
         addressed = as_good_as(clues[command])
         scores = addressed(clues)
     commands = sum(one.kind is Kind.COMMAND for one in outcomes)
-    # An easy background is no reason to let in what is far below every command.
-    free = min(float(np.quantile(scores[command], _FREE_SHARE)) - 1, _MOST_FREE_LOG_ODDS)
+    tried_words = any(one.kind is Kind.UNTAUGHT for one in examined)
+    # An easy background is no reason to let in what is far below every command, least of all when it is
+    # short and no other word was tried, for then nothing hard has been met.
+    unproven = use is Use.AUDIO and hours < _SHORT_BACKGROUND_H and not tried_words
+    share = _UNPROVEN_SHARE if unproven else _FREE_SHARE
+    free = min(float(np.quantile(scores[command], share)) - 1, _MOST_FREE_LOG_ODDS)
     fires = scores >= free
     for _ in range(2):  # each of the two thresholds depends on what the other lets through
         taught = fit_taught(use, examined, clues, fires, lost_share=1 - (command & fires).sum() / commands)
         threats = scores[background]
-        if any(one.kind is Kind.UNTAUGHT for one in examined):  # or `taught` has seen too little to lean on
+        if tried_words:  # or `taught` has seen too little to lean on
             # What is unlike the words cannot fire. It stays in the tail, marked down, to keep that smooth.
             threats = threats + np.minimum(taught(clues[background]), 0)
         budget = bearable_budget(threats, scores[command], hearings * hours, per_h)
