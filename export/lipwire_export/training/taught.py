@@ -24,6 +24,7 @@ _BEARABLE_LOSS = 0.15  # of noisy commands. What other causes leave of it may be
 _COST_RANGE = (0.01, 0.05)  # within these
 _SPOILT_COST = 0.008  # with too few words to spare one as untaught
 _MOST_BAD_SHARE = 0.1
+_SENTENCE_WORDS = 4
 _UNSEEN_NEARNESS = 4.0  # log odds by which other words may come nearer than any that was tried
 
 
@@ -40,9 +41,9 @@ def fit_taught(
     clues = clues[:, : len(names(use))]
     weights = _weights(use, clues[right])
     scores = clues @ weights
-    # Less is spent on a phrase, which is seldom said by chance, and far less on a sentence.
+    # Less is spent on a sentence, which is seldom said by chance. A short phrase is one slip from another.
     words = float(np.mean([len(one.said) for one in outcomes if one.right]))
-    thrift = max(words, words**2 / 2)
+    thrift = words**2 / 2 if words >= _SENTENCE_WORDS else 1.0
     # One bad take among five would use up the share, and open the door to anything.
     bad = min(np.quantile(scores[wrong], 0.6), np.quantile(scores[right], _MOST_BAD_SHARE / thrift))
     right &= scores >= bad
