@@ -83,7 +83,7 @@ def test_digital_silence_and_steady_noise_say_nothing():
     assert not commands_of(np.zeros(30 * SAMPLE_RATE), noise, np.zeros(SAMPLE_RATE))
 
 
-@pytest.mark.parametrize("item", [np.full(9, np.nan), np.zeros((9, 2)), np.zeros(9, np.int32), Gap(-1)])
+@pytest.mark.parametrize("item", [np.full(9, np.nan), np.zeros((9, 2)), np.zeros(9, np.int64), Gap(-1)])
 def test_bad_input_is_refused(item):
     with pytest.raises(InputError):
         RECOGNIZER.stream().feed(item)

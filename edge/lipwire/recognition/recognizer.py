@@ -5,7 +5,8 @@ from collections.abc import Callable, Collection
 from lipwire.errors import InputError
 from lipwire.expressions.shape import STEP_S
 from lipwire.expressions.watcher import Watcher
-from lipwire.inputs import Use
+from lipwire.inputs import SAMPLE_RATE, Use
+from lipwire.intake import SoundIntake
 from lipwire.model.schema import Model
 from lipwire.recognition.interpreter import Interpreter
 from lipwire.recognition.judge import Trial
@@ -42,12 +43,14 @@ class Recognizer:
         self,
         use: Use = Use.BOTH,
         *,
+        sample_rate: float = SAMPLE_RATE,
         video_offset_s: float | None = None,
         observer: Callable[[Trial], None] | None = None,
     ) -> Stream:
         """A new stream. `Use.BOTH` is all that the model has; with no microphone, choose `Use.LIPS`.
 
         Expressions are seen in any pictures that are fed, whichever streams decide the words.
+        `sample_rate` is that of the sound that will be fed, in Hz.
         `video_offset_s` is how much later than its sound a picture is stamped; by default it is estimated.
         `observer` is shown every candidate, whatever becomes of it.
         """
@@ -66,4 +69,5 @@ class Recognizer:
             sight = Sight(model.face, video_offset_s, STEP_S if model.expressions else MESH_INTERVAL_S)
         if self._lexicon and (use is Use.BOTH or use in self._uses):
             words = Interpreter(model.grammar, self._lexicon, self._namer, sight, use, observer)
-        return Stream(words, sight, Watcher(model.expressions) if model.expressions else None)
+        watcher = Watcher(model.expressions) if model.expressions else None
+        return Stream(SoundIntake(sample_rate), words, sight, watcher)

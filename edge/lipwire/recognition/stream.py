@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lipwire.arrays import Floats
-from lipwire.errors import InputError
 from lipwire.events import Event, StreamName
 from lipwire.expressions.watcher import Watcher
 from lipwire.inputs import FRAME_SAMPLES, HOP_FRAMES, HOP_SAMPLES, SAMPLE_RATE, Gap, VideoFrame
+from lipwire.intake import SoundIntake, not_feedable, samples_in
 from lipwire.recognition.interpreter import Interpreter
 from lipwire.recognition.sight import Sight
 from lipwire.vision.types import Mouth
@@ -29,7 +29,10 @@ class Status:
 class Stream:
     """Made by `Recognizer.stream`, for one thread. However its input is cut up, the events are the same."""
 
-    def __init__(self, words: Interpreter | None, sight: Sight | None, watcher: Watcher | None) -> None:
+    def __init__(
+        self, intake: SoundIntake, words: Interpreter | None, sight: Sight | None, watcher: Watcher | None
+    ) -> None:
+        self._intake = intake
         self._words = words
         self._sight = sight
         self._watcher = watcher
@@ -52,16 +55,19 @@ class Stream:
         return Status(mouth is not None, mouth.box if mouth else None, weight, streams)
 
     def feed(self, item: NDArray[Any] | VideoFrame | Mouth | Gap) -> list[Event]:
-        """Take mono 16 kHz samples (float, or int16), a picture, or a gap, and return the events that follow.
+        """Take mono samples at the stream's rate, a picture, or a gap, and return the events that follow.
 
         Feed a picture no later than the sound of its own time, give or take 80 ms. With no sound in use,
         the pictures' times move the clock.
         """
         if isinstance(item, np.ndarray):
-            return self._advance(_as_floats(item)) if self._hears else []
+            return self._hear(self._intake.take(item))
         if isinstance(item, Gap):
-            return self._lose(_samples_in(item.duration_s))
-        events = [] if self._hears else self._lose(_samples_in(max(item.time_s - self.time_s, 0)))
+            count = samples_in(item.duration_s)
+            return self._hear(self._intake.drain()) + self._lose(count) if count else []
+        if not isinstance(item, VideoFrame | Mouth):
+            raise not_feedable(item)
+        events = [] if self._hears else self._lose(samples_in(max(item.time_s - self.time_s, 0)))
         if self._sight and (mouth := self._sight.see(item)):
             if self._words:
                 self._words.see(self._sight.on_sound_clock(mouth))
@@ -73,7 +79,8 @@ class Stream:
         """The input has ended. Returns what was still waiting for its pause."""
         if not self._words:
             return []
-        events = self._advance(np.zeros(self._words.closing_frames * FRAME_SAMPLES, np.float32))
+        events = self._hear(self._intake.drain())
+        events += self._advance(np.zeros(self._words.closing_frames * FRAME_SAMPLES, np.float32))
         return [*events, *self._words.finish()]
 
     def listen(self) -> None:
@@ -84,11 +91,14 @@ class Stream:
     def ignore(self, duration_s: float) -> None:
         """Look for no command in the next `duration_s` of input, as while the device itself speaks."""
         if self._words:
-            self._words.ignore(_samples_in(duration_s) // FRAME_SAMPLES)
+            self._words.ignore(samples_in(duration_s) // FRAME_SAMPLES)
 
     def recent_sound(self, start_s: float, end_s: float) -> Floats:
         """A copy of that part of the last 25 s. It is empty if no sound is in use."""
         return self._words.recent_sound(start_s, end_s) if self._words else np.zeros(0, np.float32)
+
+    def _hear(self, samples: Floats) -> list[Event]:
+        return self._advance(samples) if self._hears else []
 
     def _lose(self, count: int) -> list[Event]:
         if not (count and self._words):
@@ -109,21 +119,3 @@ class Stream:
         whole = len(samples) // HOP_SAMPLES * HOP_SAMPLES
         self._pending = samples[whole:].copy()
         return self._words.advance(samples[:whole]) if self._words else []
-
-
-def _as_floats(samples: NDArray[Any]) -> Floats:
-    if samples.ndim != 1 or not (samples.dtype == np.int16 or samples.dtype.kind == "f"):
-        raise InputError(
-            f"samples must be one row of floats or int16, not {samples.dtype} of shape {samples.shape}."
-        )
-    if samples.dtype == np.int16:
-        return samples.astype(np.float32) / np.float32(32768)
-    if not np.abs(samples).max(initial=0) < 1e9:
-        raise InputError("the samples hold a NaN or a huge number. Full scale is -1 to 1.")
-    return samples.astype(np.float32, copy=False)
-
-
-def _samples_in(duration_s: float) -> int:
-    if not 0 <= duration_s < 1e10:
-        raise InputError(f"{duration_s} is not a time in seconds from the start of the stream.")
-    return round(duration_s * SAMPLE_RATE)
