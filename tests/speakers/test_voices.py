@@ -100,3 +100,11 @@ def test_identify_prints_an_event_a_file(voices, sentences, tmp_path):
         ("speaker", str(files[0]), known),
         ("speaker", str(files[1]), None),
     ]
+
+
+def test_only_the_given_words_are_scored(voices, sentences):
+    first, second = (sentences[name][-1] for name in voices.names[:2])
+    sound, turn_s = np.concatenate((first, second)), len(first) / 16000
+    namer = SpeakerNamer(voices)
+    assert namer.name(sound, [(0, turn_s)]).speaker == voices.names[0]
+    assert namer.name(sound, [(turn_s, len(sound) / 16000)]).speaker == voices.names[1]

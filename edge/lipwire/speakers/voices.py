@@ -1,5 +1,6 @@
 """The enrolled speakers, and the naming of whoever spoke."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from msgspec.structs import replace
 
 from lipwire.arrays import Floats, Ints
 from lipwire.errors import InputError
+from lipwire.inputs import SAMPLE_RATE
 from lipwire.scoring.gaussians import Mixtures, MixtureScorer
 from lipwire.speakers.compensation import in_noise, select
 from lipwire.speakers.frames import CEPSTRA, SLOPES, WARPS, Utterance, band_powers, loudest, pieces
@@ -17,6 +19,7 @@ SWING_KNOTS_DB = (15.0, 25.0, 35.0)  # loud noise, some noise, quiet. What follo
 _MIXTURE_WEIGHTS = (0.04, 0.05, 0.12)  # cosine a nat: noise hurts mixtures more than voiceprints
 _NOISE_DISCOUNTS_DB = (3.0, 7.0, 15.0)  # the quietest frames hold weak speech too, and in quiet little else
 
+_MARGIN_S = 0.1  # a word's weak start and end lie just outside its span
 _SENTENCE_FRAMES = 300  # the mixtures are less sure of anything shorter, and count for less
 _ATTENTION = 10  # how strongly a speaker's voiceprints that resemble the utterance outweigh the rest
 _SHORTLIST = 10  # only the closest speakers have their mixtures scored, so a crowd costs little more
@@ -73,8 +76,14 @@ class SpeakerNamer:
         self._voices = voices
         self._first_prints = np.searchsorted(voices.owners, np.arange(len(voices.names)))
 
-    def name(self, samples: Floats) -> Naming:
-        """Who speaks in this 16 kHz sound. Nobody is nearest to silence or to steady noise."""
+    def name(self, samples: Floats, words: Sequence[tuple[float, float]] = ()) -> Naming:
+        """Who speaks in this 16 kHz sound. Nobody is nearest to silence or to steady noise.
+
+        `words` are the starts and ends, in seconds and in order, of the words that a recognizer found in it.
+        """
+        if words:
+            start_s, end_s = max(words[0][0] - _MARGIN_S, 0), words[-1][1] + _MARGIN_S
+            samples = samples[round(start_s * SAMPLE_RATE) : round(end_s * SAMPLE_RATE)]
         utterance = Utterance(band_powers(loudest(pieces(samples))))
         if not (self._voices.names and utterance.has_speech):
             return Naming(None, None)
