@@ -1,0 +1,1 @@
+"""The bundled English phone model: alignment, two encoders, their Gaussians, and the verifier."""
