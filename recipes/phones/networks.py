@@ -39,9 +39,7 @@ class FrontEnds(nn.Module):
 
     def forward(self, sounds: Tensor, warps: Tensor) -> tuple[Tensor, Tensor]:
         """Log mel energies for the streaming encoder, and for the other with their peak at a fixed height."""
-        streaming = (
-            power_spectra(sounds, _STREAMING_LEAD_SAMPLES) @ self.streaming[warps] + 1e-10
-        ).log()
+        streaming = (power_spectra(sounds, _STREAMING_LEAD_SAMPLES) @ self.streaming[warps] + 1e-10).log()
         decades = (power_spectra(sounds, WINDOW_SAMPLES // 2) @ self.whole[warps] + 1e-12).log10()
         return streaming, ((decades - decades.amax((1, 2), keepdim=True)).clamp(min=-6) + 4.5) / 4
 
