@@ -1,6 +1,7 @@
 """What lipwire reports. Times ending in `_s` count from the start of the stream, except `unix_s`."""
 
-from typing import Literal
+from collections.abc import Sequence
+from typing import ClassVar, Literal
 
 from msgspec import Struct, field
 
@@ -8,7 +9,8 @@ DEFAULT_ENDPOINT = "tcp://127.0.0.1:5556"
 
 StreamName = Literal["audio", "lips"]
 Reason = Literal["low_confidence", "ambiguous", "no_wake", "speaker", "no_lips", "late"]
-Slots = dict[str, str | list[str]]
+SlotValue = str | int | Sequence[str | int]  # a list for a repeated slot
+Slots = dict[str, SlotValue]
 DeviceState = Literal["off", "starting", "ok", "silent", "down"]
 
 
@@ -23,6 +25,7 @@ class Event(Struct, frozen=True, kw_only=True, tag_field="type", tag=str.lower):
 
     @property
     def type(self) -> str:
+        """Each kind declares its own, so that `event.type == "command"` tells a type checker the class."""
         return str(self.__struct_config__.tag)
 
 
@@ -41,6 +44,7 @@ class Timed(Event, frozen=True, kw_only=True):
 class Partial(Timed, frozen=True, kw_only=True):
     """The words so far of what may become a command. Nothing has checked them."""
 
+    type: ClassVar[Literal["partial"]]
     text: str
 
 
@@ -55,10 +59,11 @@ class Heard(Timed, frozen=True, kw_only=True):
 
 
 class Wake(Heard, frozen=True, kw_only=True):
-    pass
+    type: ClassVar[Literal["wake"]]
 
 
 class Command(Heard, frozen=True, kw_only=True):
+    type: ClassVar[Literal["command"]]
     intent: str
     slots: Slots
 
@@ -66,10 +71,12 @@ class Command(Heard, frozen=True, kw_only=True):
 class Rejected(Heard, frozen=True, kw_only=True):
     """A near miss, with the best guess as `text`."""
 
+    type: ClassVar[Literal["rejected"]]
     reason: Reason
 
 
 class Expression(Timed, frozen=True, kw_only=True):
+    type: ClassVar[Literal["expression"]]
     name: str
     confidence: float
 
@@ -77,6 +84,7 @@ class Expression(Timed, frozen=True, kw_only=True):
 class Speaker(Event, frozen=True, kw_only=True):
     """`nearest` is the best enrolled speaker; `speaker` is the same, or None for someone unknown."""
 
+    type: ClassVar[Literal["speaker"]]
     nearest: str | None
     speaker: str | None
 
@@ -109,12 +117,16 @@ class CameraHealth(DeviceHealth, frozen=True, kw_only=True):
 class Health(Event, frozen=True, kw_only=True):
     """How the daemon is doing. `ok` means that every device in use is, and that decoding keeps up."""
 
+    type: ClassVar[Literal["health"]]
     ok: bool = True
     uptime_s: float = 0.0
     stream_s: float = 0.0
     muted: bool = False
     model: str = ""
     intents: tuple[str, ...] = ()
+    wake: str | None = None
+    expressions: tuple[str, ...] = ()
+    speaker_count: int = 0
     mic: MicHealth = MicHealth()
     camera: CameraHealth = CameraHealth()
     streams: tuple[StreamName, ...] = ()
@@ -127,7 +139,13 @@ class Health(Event, frozen=True, kw_only=True):
     published: dict[str, int] = field(default_factory=dict)  # each type's latest `seq`, to show a last loss
 
 
-AnyEvent = Partial | Wake | Command | Rejected | Expression | Speaker | Health
+StreamEvent = Partial | Wake | Command | Rejected | Expression
+AnyEvent = StreamEvent | Speaker | Health
+
+
+def slot_text(value: SlotValue) -> str:
+    """A slot's value as text. Those of a repeated slot have spaces between them."""
+    return str(value) if isinstance(value, str | int) else " ".join(map(str, value))
 
 
 def topic(event: Event) -> bytes:

@@ -3,9 +3,11 @@
 import os
 import sys
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
+from lipwire import __version__
 from lipwire.errors import InputError
 
 # Modules of this package that each have a typer `app`, in the order that --help lists them.
@@ -25,20 +27,29 @@ COMMAND_MODULES = (
     "bridge",
     "parts",
 )
-_EXTRA_OF_MODULE = {"bottle": "monitor", "dask": "cluster", "distributed": "cluster", "paho": "mqtt"}
+# A unit's sandbox may hide the offline package, so no command that a unit runs may need it to be built.
+_MODULE_OF_COMMAND = {"ctl": "control", "service": "install", "subscribe": "serve"}
+_EXTRA_OF_MODULE = {
+    "wyoming": "wyoming",
+    "bottle": "monitor",
+    "dask": "cluster",
+    "distributed": "cluster",
+    "paho": "mqtt",
+}
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
 
 
 def build_app(first_argument: str = "") -> typer.Typer:
-    """A command that is named as its module is built alone, since building them all is slow."""
+    """A command whose module is known is built alone, since building them all is slow."""
     app = typer.Typer(
         help="Offline voice commands that also read lips.",
         no_args_is_help=True,
         pretty_exceptions_enable=False,
-        callback=lambda: None,
+        callback=_options,
     )
-    alone = first_argument in COMMAND_MODULES
-    for name in [first_argument] if alone else COMMAND_MODULES:
+    module = _MODULE_OF_COMMAND.get(first_argument, first_argument)
+    alone = module in COMMAND_MODULES
+    for name in [module] if alone else COMMAND_MODULES:
         app.add_typer(import_module(f"lipwire.cli.{name}").app)
     if not alone:
         from importlib.metadata import entry_points
@@ -46,6 +57,20 @@ def build_app(first_argument: str = "") -> typer.Typer:
         for entry in entry_points(group="lipwire.commands"):
             app.add_typer(entry.load())
     return app
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"lipwire {__version__}")
+        raise typer.Exit
+
+
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """The options that come before a command."""
 
 
 def main() -> None:

@@ -5,7 +5,18 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
-from lipwire.events import Command, DeviceHealth, Event, Expression, Health, Heard, Partial, Rejected, Speaker
+from lipwire.events import (
+    Command,
+    DeviceHealth,
+    Event,
+    Expression,
+    Health,
+    Heard,
+    Partial,
+    Rejected,
+    Speaker,
+    slot_text,
+)
 from lipwire.text import printable
 
 
@@ -48,7 +59,7 @@ def describe(event: Event) -> str:
 def _details(event: Event) -> list[str]:
     match event:
         case Command():
-            slots = (f"{k}={v if isinstance(v, str) else ','.join(v)}" for k, v in event.slots.items())
+            slots = (f"{name}={slot_text(value)}" for name, value in event.slots.items())
             return [f'"{event.text}"', f"intent={event.intent}", *slots, _evidence(event)]
         case Rejected():
             return [f'"{event.text}"', event.reason, _evidence(event)]

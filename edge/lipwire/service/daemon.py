@@ -86,14 +86,17 @@ class Daemon:
     def health(self) -> Health:
         now_s = self._monotonic()
         mic, camera = self.feed.health(self._turn_s)  # a slow turn is no fault of theirs
-        status = self.engine.stream.status
+        status, model = self.engine.stream.status, self.engine.recognizer.model
         return Health(
             ok={mic.state, camera.state} <= {"ok", "off"} and self._lag_s < self._max_late_s,
             uptime_s=round(now_s - self._started_s, 3),
             stream_s=round(self.engine.stream.time_s, 3),
             muted=self.engine.is_muted(now_s),
             model=self.engine.label,
-            intents=tuple(self.engine.recognizer.model.grammar.intents),
+            intents=tuple(model.grammar.intents),
+            wake=model.grammar.wake,
+            expressions=model.grammar.expressions,
+            speaker_count=len(model.voices.names) if model.voices else 0,
             mic=mic,
             camera=camera,
             streams=status.streams,
