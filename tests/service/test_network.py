@@ -1,5 +1,6 @@
 """The publisher and subscribers over real sockets."""
 
+import asyncio
 import socket
 import stat
 import subprocess
@@ -64,9 +65,9 @@ def secured(tmp_path, opened):
     settings = EventSettings(free_endpoint(), str(tmp_path / "board.key_secret"), str(tmp_path / "clients"))
     publisher = opened(Publisher(settings, "board"))
 
-    def connect(name):
+    def connect(name, **options):
         pair = {"key": tmp_path / f"{name}.key_secret", "server_keys": [tmp_path / "board.key"]}
-        return opened(Subscriber(publisher.endpoint, **(pair if name else {})))
+        return opened(Subscriber(publisher.endpoint, **(pair if name else {}), **options))
 
     return publisher, connect
 
@@ -138,6 +139,51 @@ def test_revoking_a_key_drops_its_connection_and_allowing_one_needs_no_restart(s
     publisher.check_keys()
     greet(publisher, ana, connect("stranger"))
     assert heard_by(publisher, ana, ben) == [True, False]
+
+
+def test_a_refused_subscriber_is_told_so_and_gets_in_once_its_key_is_allowed(secured, tmp_path):
+    (publisher, connect), notices = secured, []
+    stranger = connect("stranger", on_notice=notices.append)
+    assert stranger.receive(3.5) is None
+    assert notices == [Silent(publisher.endpoint, None, refused=True)]
+    for _ in range(2):
+        keys.allow(tmp_path / "stranger.key", tmp_path / "clients")
+        publisher.check_keys()
+        greet(publisher, stranger)
+        keys.revoke("stranger", tmp_path / "clients")
+        publisher.check_keys()
+        assert heard_by(publisher, stranger) == [False]
+
+
+def test_a_keyless_subscriber_gets_in_once_the_daemon_needs_no_key(secured, opened):
+    publisher, connect = secured
+    keyless = connect(None)
+    assert heard_by(publisher, keyless) == [False]
+    publisher.close()
+    greet(opened(Publisher(EventSettings(publisher.endpoint), "board")), keyless)
+
+
+def test_async_for_lets_other_tasks_run_and_a_timeout_loses_nothing(opened):
+    publisher = opened(Publisher(EventSettings(free_endpoint()), "board"))
+
+    async def speak():
+        for intent in "abc":
+            await asyncio.sleep(0.05)
+            publisher.publish(command(intent))
+
+    async def listen():
+        async with Subscriber(publisher.endpoint) as events:
+            greet(publisher, events)
+            with pytest.raises(TimeoutError):
+                await asyncio.wait_for(anext(events), 0.05)
+            speaking, intents = asyncio.create_task(speak()), ""
+            async for event in events:
+                if len(intents := intents + event.intent) == 3:
+                    break
+            await speaking
+            return intents
+
+    assert asyncio.run(asyncio.wait_for(listen(), 30)) == "abc"
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "*", "192.168.1.9", "eth0", "[::]", "127.0.0.1.example.org"])

@@ -39,8 +39,13 @@ class Silent:
 
     endpoint: str
     source: str | None
+    refused: bool = False
 
     def __str__(self) -> str:
+        if self.refused:
+            return (
+                f"{self.endpoint}: refuses this client. Check the keys, and run `lipwire keys allow` there."
+            )
         if self.source is None:
             return f"{self.endpoint}: silent. Is the daemon running there, and are the keys right?"
         return f"{self.source} ({self.endpoint}): has gone silent"
@@ -58,6 +63,7 @@ class Delivery:
 
     def __init__(self, endpoint: str, now_s: float) -> None:
         self.silent_at_s: float | None = now_s + _SILENT_AFTER_S
+        self.refused = False  # since the last event
         self._endpoint = endpoint
         self._source: str | None = None
         self._boot: str | None = None
@@ -68,7 +74,7 @@ class Delivery:
         self._started_unix_s = 0.0
 
     def receive(self, event: Event, now_s: float) -> list[Lost]:
-        self.silent_at_s = now_s + _SILENT_AFTER_S
+        self.silent_at_s, self.refused = now_s + _SILENT_AFTER_S, False
         joined = self._joined  # what went out before our first health was never meant for us
         if event.boot != self._boot:
             self._seqs = {}
@@ -102,7 +108,7 @@ class Delivery:
         if self.silent_at_s is None or now_s < self.silent_at_s:
             return None
         self.silent_at_s = None
-        return Silent(self._endpoint, self._source)
+        return Silent(self._endpoint, self._source, self.refused)
 
     def _read_clock(self, health: Health, now_s: float) -> None:
         self._started_unix_s = health.unix_s - health.uptime_s
