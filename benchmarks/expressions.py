@@ -35,7 +35,7 @@ def taught(clip: Path, folder: Path, seed: int) -> Recognizer:
     pipeline.train(
         folder / "manifest.csv", folder / "run", folder / "commands.toml", [], Options(), Progress()
     )
-    pipeline.export(folder / "run", folder / "model.lwm")
+    pipeline.export(folder / "run", folder / "model.lwm", Progress())
     return Recognizer(load_model(folder / "model.lwm"))
 
 

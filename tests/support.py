@@ -8,6 +8,9 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from typer.testing import CliRunner
+
+from lipwire.cli.main import build_app
 
 ROOT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ.get("LIPWIRE_DATA", ROOT.parent / "shared" / "data"))
@@ -33,3 +36,8 @@ def program(name):
 
 def lipwire(*arguments, **options):
     return subprocess.run([*LIPWIRE, *map(str, arguments)], capture_output=True, text=True, **options)
+
+
+def invoke(*arguments):
+    """A command in this process, where bad input raises InputError."""
+    return CliRunner().invoke(build_app(), list(map(str, arguments)), catch_exceptions=False)

@@ -8,20 +8,14 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from typer.testing import CliRunner
 
 from lipwire import InputError
 from lipwire.bundled import BUILTIN_MODEL, DEMO_CLIP
-from lipwire.cli.main import build_app
 from lipwire.grammar.spec import read_grammar
 from lipwire.service.config import load_config
 from lipwire_export import pipeline
 from lipwire_export.data.background import BUNDLED_BACKGROUND
-from support import LIPWIRE, lipwire
-
-
-def invoke(*arguments):
-    return CliRunner().invoke(build_app(), list(map(str, arguments)), catch_exceptions=False)
+from support import LIPWIRE, invoke, lipwire
 
 
 @pytest.fixture

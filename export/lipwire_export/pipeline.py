@@ -1,9 +1,7 @@
-"""`train`: from a manifest to a model, and the run folder that keeps it."""
+"""`train`, `export` and `enrol`: from a manifest to a run, and from a run to the file for a board."""
 
-import shutil
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -18,39 +16,47 @@ from lipwire.parts import face_parts
 from lipwire.recordings.manifest import Take, read_background, read_takes
 from lipwire.text import normalise, quoted, words_of
 from lipwire_export.data.background import BUNDLED_BACKGROUND, load_background
-from lipwire_export.data.clips import has_video, load_clips
+from lipwire_export.data.clips import Clip, has_video, load_clips
+from lipwire_export.data.seen import checksums
+from lipwire_export.edits import Edits, edits_path, load_edits, reapply, save_edits
 from lipwire_export.evaluation.run_report import write_run_report
 from lipwire_export.expressions.teach import split_takes, teach_expressions
 from lipwire_export.progress import Progress
+from lipwire_export.runs import TRAINED_MODEL, Run
 from lipwire_export.training.enrolment import enrol_clips, spelt_as_enrolled, without_speaker
 from lipwire_export.training.lessons import prepare_lessons, require_words
 from lipwire_export.training.options import Options
 from lipwire_export.training.speech import SpeechTrainer
 
-TRAINED_MODEL = "trained.lwm"  # at full precision
 _MOST_TAKES_A_WORD = 400  # more would add time and memory, and little else
 _MOST_TAKES_A_SPEAKER = 100
 
 
 def train(
     data: Path,
-    run: Path,
+    folder: Path,
     commands: Path | None,
     backgrounds: Sequence[Path],
     options: Options,
     progress: Progress,
 ) -> Model:
-    takes = read_takes(data, "train")
-    grammar = read_grammar(commands) if commands else grammar_of_texts(take.text for take in takes)
-    shown, takes = split_takes(grammar.expressions, takes, data)
+    run = Run(folder)
+    run.begin()
+    edits, listed = load_edits(run.model), read_takes(data, "train")
+    grammar = read_grammar(commands) if commands else grammar_of_texts(take.text for take in listed)
+    shown, takes = split_takes(grammar.expressions, listed, data)
     words = _check(grammar, takes, data, commands)
+    named = {
+        take.speaker for take in takes if options.speakers and normalise(take.speaker) not in edits.speakers
+    }
+    _check_allowed_speakers(grammar, [*named, *edits.enrolled], commands, edits, options)
     background_files = [path for one in backgrounds for path in read_background(one)] or [BUNDLED_BACKGROUND]
     rng = np.random.default_rng(options.seed)
     takes = _enough(takes, rng)
     filmed = options.lips and any(has_video(take) for take in takes if take.text)
     face = face_parts() if grammar.requires_lips or filmed or shown else None
 
-    with _scratch_in(run) as scratch:
+    with run.scratch() as scratch:
         expressions = None
         if face and shown:
             progress.stage("Learning the expressions")
@@ -68,7 +74,7 @@ def train(
             spoken = [clip for clip in clips if clip.words]
             lessons = prepare_lessons(spoken, words, rng, progress.warn, light=options.light)
             trained = SpeechTrainer(model, lessons, background, options, progress).train(
-                scratch, run / "checkpoints"
+                scratch, run.checkpoints
             )
             watches = grammar.requires_lips or trained.speech.lips
             model = replace(model, speech=trained.speech, face=face if watches else None)
@@ -77,16 +83,57 @@ def train(
         model = replace(
             model, voices=enrol_clips(clips, background if backgrounds else None, options, progress)
         )
+        model = reapply(edits, model, run.model, progress)
+        _check_allowed_speakers(grammar, model.voices.names if model.voices else (), commands, edits, options)
         if not (model.speech or model.expressions or model.voices):
             raise InputError(f"{data}: no take can be learnt from. Record them again.")
-        save_model(model, run / TRAINED_MODEL, quantise=False)
-        write_run_report(run, model, lessons, trained, progress)
-    shutil.rmtree(run / "checkpoints", ignore_errors=True)
+        own_background = set(background_files) - {BUNDLED_BACKGROUND}
+        model = replace(model, trained_on=checksums([*(take.path for take in takes), *own_background]))
+        _save(model, run.model)
+        write_run_report(run.folder, model, lessons, trained, progress)
+    run.finish(commands, data, listed)
     return model
 
 
-def export(run: Path, output: Path) -> None:
-    save_model(load_model(_trained_model(run)), output)
+def export(
+    folder: Path, output: Path, progress: Progress, commands: Path | None = None, *, stale: bool = False
+) -> None:
+    """`commands` is where to look for changes if the run does not say. `stale` exports in spite of them."""
+    run = Run(folder)
+    check_model_path(output)
+    if output.resolve() == run.model.resolve():
+        raise InputError(f"{output}: is the run's own model. Give another name.")
+    model = load_model(run.finished_model())
+    if not stale and (reason := run.why_stale(model.grammar, commands)):
+        raise InputError(
+            f"{folder}: holds an old model: {reason}. Train again, or add --stale to export it as it is."
+        )
+    model = reapply(load_edits(output).later_than(load_edits(run.model)), model, output, progress)
+    if not (model.speech or model.expressions or model.voices):
+        raise InputError(f"{edits_path(output)}: removes all the run's speakers. Delete it to undo that.")
+    save_model(model, output.resolve())
+
+
+def check_model_path(path: Path) -> None:
+    """Before the slow work, and so that a slip never replaces a manifest or a recording."""
+    if path.is_dir() or not path.parent.is_dir():
+        raise InputError(f"{path}: cannot hold the model. Give a .lwm file in a folder that exists.")
+    if path.exists() and path.suffix.lower() != ".lwm":
+        try:
+            load_model(path)
+        except InputError as error:
+            raise InputError(
+                f"{path}: is not a model, and would be replaced. Give a name that ends in .lwm."
+            ) from error
+
+
+def save_edited(model: Model, edits: Edits, path: Path) -> None:
+    _save(model, path)
+    save_edits(edits, path)
+
+
+def _save(model: Model, path: Path) -> None:
+    save_model(model, path.resolve(), quantise=path.name != TRAINED_MODEL)
 
 
 def enrol(
@@ -102,23 +149,26 @@ def enrol(
         raise InputError("there is nothing to change. Give recordings of someone to add, or --remove NAME.")
     if str(source) == "builtin" and output is None:
         raise InputError("builtin: cannot be changed in place. Name a new model with --output.")
-    path = _trained_model(source) if source.is_dir() else source
-    model = load_model(path)
+    if output:
+        check_model_path(output)
+    path = Run(source).finished_model() if source.is_dir() else source
+    model, edits = load_model(path), load_edits(path)
+    removed = list(dict.fromkeys(spelt_as_enrolled(name, model) for name in removed))
     try:
-        for name in dict.fromkeys([spelt_as_enrolled(name, model) for name in removed]):
+        for name in removed:
             model = without_speaker(model, name)
     except InputError as error:
         raise InputError(f"{source}: {error}") from error
-    if data:
-        model = _with_speakers(model, data, options, progress)
+    model, clips = _with_speakers(model, data, options, progress) if data else (model, [])
     if not (model.speech or model.expressions or model.voices):
         raise InputError(f"{source}: would know nobody and no words. Delete it instead.")
-    path = output or path
-    save_model(model, path, quantise=path.name != TRAINED_MODEL)
+    save_edited(model, edits.with_speakers(removed, clips, options), output or path)
     return model
 
 
-def _with_speakers(model: Model, data: Path, options: Options, progress: Progress) -> Model:
+def _with_speakers(
+    model: Model, data: Path, options: Options, progress: Progress
+) -> tuple[Model, list[Clip]]:
     takes = [
         Take(take.path, spelt_as_enrolled(take.speaker, model), "", take.place)
         for take in read_takes(data, "train")
@@ -136,13 +186,7 @@ def _with_speakers(model: Model, data: Path, options: Options, progress: Progres
     voices = enrol_clips(clips, None, options, progress, kept)
     if unheard := names.difference(voices.names if voices else ()):
         raise InputError(f"{data}: the takes of {quoted(min(unheard))} hold no speech. Record them again.")
-    return replace(model, voices=voices)
-
-
-def _trained_model(run: Path) -> Path:
-    if not (run / TRAINED_MODEL).is_file():
-        raise InputError(f"{run}: is not a finished run. Give the folder that `lipwire train -o` wrote.")
-    return run / TRAINED_MODEL
+    return replace(model, voices=voices), clips
 
 
 def _check(grammar: Grammar, takes: Sequence[Take], data: Path, commands: Path | None) -> set[str]:
@@ -152,17 +196,31 @@ def _check(grammar: Grammar, takes: Sequence[Take], data: Path, commands: Path |
         require_words(words, {word for take in takes for word in words_of(take.text)})
     except InputError as error:
         raise InputError(f"{commands}: in {data} {error}") from error
-    speakers = {take.speaker.casefold() for take in takes} - {""}
-    for name, intent in grammar.intents.items():
-        if unknown := [speaker for speaker in intent.speakers if speaker.casefold() not in speakers]:
-            raise InputError(
-                f"{commands}: intent {name!r} allows {unknown[0]!r}, who has no take in {data}. Add some."
-            )
-    if not (words or speakers or grammar.expressions):
+    if not (words or grammar.expressions or any(take.speaker for take in takes)):
         raise InputError(
             f"{data}: no row has a text or a speaker, so there is nothing to learn. Fill one in."
         )
     return words
+
+
+def _check_allowed_speakers(
+    grammar: Grammar, enrolled: Sequence[str], commands: Path | None, edits: Edits, options: Options
+) -> None:
+    """An intent that allows someone whom the model does not know would reject them for ever."""
+    known = set(map(normalise, enrolled))
+    for name, intent in grammar.intents.items():
+        for speaker in intent.speakers:
+            if normalise(speaker) in known:
+                continue
+            if normalise(speaker) in edits.speakers:
+                cause = "who was removed with `lipwire enrol`. Enrol them again"
+            elif not options.speakers:
+                cause = "but --no-speakers enrols nobody. Leave that option out"
+            else:
+                cause = "who has no take with speech in it. Add some"
+            raise InputError(
+                f"{commands}: intent {name!r} allows {speaker!r}, {cause}, or drop the name from `speakers`."
+            )
 
 
 def _enough(takes: Sequence[Take], rng: np.random.Generator) -> list[Take]:
@@ -177,20 +235,3 @@ def _enough(takes: Sequence[Take], rng: np.random.Generator) -> list[Take]:
         by_word.update(words)
         by_speaker[take.speaker] += 1
     return [take for _, take in sorted(kept, key=lambda pair: pair[0])]
-
-
-@contextmanager
-def _scratch_in(run: Path) -> Iterator[Path]:
-    """Inside the run folder, since a board's /tmp is memory. A run that fails leaves only its checkpoints."""
-    scratch, existed = run / ".scratch", run.exists()
-    try:
-        shutil.rmtree(scratch, ignore_errors=True)
-        scratch.mkdir(parents=True)
-    except OSError as error:
-        raise InputError(f"{run}: cannot be written ({error.strerror}). Choose another folder.") from error
-    try:
-        yield scratch
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
-        if not existed and not any(run.iterdir()):
-            run.rmdir()

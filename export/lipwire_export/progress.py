@@ -41,6 +41,9 @@ class Progress:
     def advance(self) -> None:
         self._bars.advance(self._bars.task_ids[-1])
 
+    def note(self, message: str) -> None:
+        self._console.print(message)
+
     def warn(self, message: str) -> None:
         self.warnings.append(message)
         self._console.print(f"warning: {message}")

@@ -5,14 +5,16 @@ import shutil
 import time
 from types import SimpleNamespace
 
+import msgspec
 import numpy as np
 import pytest
 from msgspec.structs import replace
 
 from lipwire.devices.media import read_audio
+from lipwire.devices.writer import wav_bytes
 from lipwire.events import Command, Rejected
 from lipwire.recordings.manifest import read_background, read_takes
-from lipwire.service.store import Store, kept_in
+from lipwire.service.store import Note, Store, kept_in
 from lipwire_export.data.background import PIECE_SAMPLES, Background
 from lipwire_export.training.verification import Verification
 from support import lipwire
@@ -42,9 +44,9 @@ def opt_in(project):
 
 def test_the_oldest_make_way_and_other_files_are_left_alone(tmp_path):
     (tmp_path / "mine.wav").write_bytes(b"x" * 500_000)
-    assert keep(tmp_path, *map(heard, "abcde"), max_mb=0.3) == ["c", "d", "e"]
-    assert keep(tmp_path, heard("f"), max_mb=0.2) == ["e", "f"]
-    assert sum(path.stat().st_size for path in tmp_path.glob("heard-*")) <= 200_000
+    assert keep(tmp_path, *map(heard, "abcde"), max_mb=0.15) == ["c", "d", "e"]
+    assert keep(tmp_path, heard("f"), max_mb=0.1) == ["e", "f"]
+    assert sum(path.stat().st_size for path in tmp_path.glob("heard-*")) <= 100_000
     assert (tmp_path / "mine.wav").exists()
 
 
@@ -91,7 +93,7 @@ def test_each_answer_files_its_clip(project, folder):
     takes = read_takes(project.manifest, "train")
     assert [(take.speaker, take.text) for take in takes] == [("ana", "lamp on"), ("ana", "heater on")]
     assert len(read_audio(takes[0].path)) == 24_000
-    assert [len(read_audio(path)) for path in read_background(project.not_commands)] == [48_000]
+    assert [len(read_audio(path)) for path in read_background(project.not_commands)] == [24_000]
     assert keep(store) == ["skipped", "\x1b[2Jleft"]
 
 
@@ -111,6 +113,29 @@ def test_a_long_mistake_is_cut_so_that_training_studies_it(project):
         spans = np.insert(np.c_[half_minutes[:-1], half_minutes[1:]], place, (0, length), axis=0)
         studied = Verification(None, (), Background(None, spans, np.zeros(401, bool)), 0).studied
         assert length in np.diff(studied.spans)
+
+
+def test_a_folder_that_was_there_already_is_closed_to_others(tmp_path):
+    tmp_path.chmod(0o755)
+    keep(tmp_path, heard("stop"))
+    assert not any(path.stat().st_mode & 0o007 for path in (tmp_path, *tmp_path.iterdir()))
+
+
+def test_only_the_sound_that_was_played_is_filed(project, folder):
+    """The clip is as release 0.1.0 kept them, with an earlier command in its two seconds of lead."""
+    (store := opt_in(project)).mkdir()
+    (store / "heard-000001.wav").write_bytes(wav_bytes(np.repeat([0.5, 0.25, 0.25], 16_000)))
+    (store / "heard-000001.json").write_bytes(msgspec.json.encode(Note(heard("stop"), 8.0)))
+    lipwire("review", "--player", f"cp -t {folder}", input="n\n", check=True)
+    [filed] = map(read_audio, read_background(project.not_commands))
+    assert np.array_equal(filed, read_audio(folder / "clip.wav")) and filed.max() == 0.25
+
+
+def test_a_command_typed_at_the_menu_chooses_nothing(project):
+    keep(store := opt_in(project), heard("stop"))
+    done = lipwire("review", "--player", "true", input="down\nno\nred light\nstop\n")
+    assert done.stderr.count("is not a choice") == 4 and not done.stdout
+    assert keep(store) == ["stop"]
 
 
 def test_review_says_how_to_opt_in(project):

@@ -43,7 +43,11 @@ def test_one_seed_gives_one_model_and_bad_takes_are_named(folder):
         assert any(f"take{len(name)}.wav" in line and name in line for line in done.stderr.splitlines())
     assert "Warning" not in done.stderr
     assert (folder / "1" / "trained.lwm").read_bytes() == (folder / "2" / "trained.lwm").read_bytes()
-    assert sorted(path.name for path in (folder / "2").iterdir()) == ["report.html", "trained.lwm"]
+    assert sorted(path.name for path in (folder / "2").iterdir()) == [
+        "report.html",
+        "trained.json",
+        "trained.lwm",
+    ]
     events = Recognizer(load_model(folder / "2" / "trained.lwm")).stream().feed(DEMO)
     assert [event.text for event in events if event.type == "command"][:2] == ["네", "ouvré"]
 

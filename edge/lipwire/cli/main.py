@@ -80,8 +80,18 @@ def main() -> None:
         build_app("".join(sys.argv[1:2]))(prog_name="lipwire")
     except InputError as error:
         _refuse(str(error))
+    except MemoryError:
+        _refuse("there is not enough memory. Close other programs, or give --jobs 1 where there is one.")
+    except OSError as error:
+        from lipwire.files import NO_ROOM
+
+        if error.errno not in NO_ROOM:
+            raise
+        _refuse(f"{error.filename or 'a file'}: cannot be written ({error.strerror}). Free some space.")
     except ModuleNotFoundError as error:
         module = str(error.name).partition(".")[0]
+        if module in sys.stdlib_module_names:
+            _refuse(f"this command runs only on Linux: this system has no {module}. Run it on the board.")
         extra = _EXTRA_OF_MODULE.get(module, "export")
         _refuse(f"this command needs {module}. In a lipwire checkout, run: pip install '.[{extra}]'")
 

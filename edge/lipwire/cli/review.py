@@ -22,9 +22,9 @@ def review(
     speaker: Annotated[
         str, typer.Option(metavar="NAME", help="File the commands as this speaker's. By default, nobody's.")
     ] = "",
-    player: Annotated[str, typer.Option(help="A command that plays the WAV file named after it.")] = (
-        "afplay" if sys.platform == "darwin" else "aplay -q"
-    ),
+    player: Annotated[
+        str | None, typer.Option(help="A command that plays the WAV file named after it. By default, aplay.")
+    ] = None,
 ) -> None:
     """Play each trigger and near miss that the daemon kept, and file it for this project's next training."""
     from lipwire.cli.output import print_result
@@ -32,8 +32,8 @@ def review(
     from lipwire.grammar.spec import read_grammar
     from lipwire.service.config import load_config
     from lipwire.service.store import kept_in
-    from lipwire.studio.review import Reviewer
-    from lipwire.studio.session import speaker_in
+    from lipwire.studio.review import Reviewer, default_player
+    from lipwire.studio.speaker import speaker_in
 
     project = require_project()
     if folder is None:
@@ -50,7 +50,9 @@ def review(
         )
     clips = [clip for clip in kept_in(folder).values() if clip.sound.exists()]
     graph = compile_grammar(read_grammar(project.commands))
-    reviewer = Reviewer(project, graph, tidy(speaker) and speaker_in(project, tidy(speaker)), player)
+    reviewer = Reviewer(
+        project, graph, tidy(speaker) and speaker_in(project, tidy(speaker)), player or default_player()
+    )
     count = 0
     for filed in reviewer.review(clips):
         print_result(filed, f"filed as {filed.path}")

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import heapq
+import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     from av.container import InputContainer
 
 MAX_READ_HOURS = 4  # 0.9 GB of samples; `play` has no limit
+_PIECE_S = 6  # about a sentence
 MAX_JUMP_S = 3600  # a longer hole in the timestamps is damage
 
 
@@ -43,6 +46,26 @@ def read_audio(path: Path) -> Floats:
             raise InputError(f"{path}: is longer than {MAX_READ_HOURS} hours. Split it into shorter files.")
         blocks.append(np.zeros(_samples_in(piece), np.float32) if isinstance(piece, Gap) else piece)
     return np.concatenate(blocks) if blocks else np.zeros(0, np.float32)
+
+
+def read_loudest(path: Path, limit_s: float) -> Floats:
+    """As `read_audio` without the holes, but of a file longer than `limit_s` only the loudest parts."""
+    blocks = (piece for piece in _sound(path) if not isinstance(piece, Gap))
+    pieces = enumerate(rechunk(blocks, _PIECE_S * SAMPLE_RATE))
+    loudest = heapq.nlargest(math.ceil(limit_s / _PIECE_S), pieces, key=lambda pair: pair[1].var())
+    return np.concatenate([np.zeros(0, np.float32), *(piece for _, piece in sorted(loudest))])
+
+
+def rechunk(blocks: Iterable[Floats], length: int) -> Iterator[Floats]:
+    """The same samples in pieces of `length`. The last two share what is left, so that neither is a scrap."""
+    held = np.zeros(0, np.float32)
+    for block in blocks:
+        held = np.concatenate((held, block))
+        while len(held) >= 2 * length:
+            yield held[:length].copy()  # a view would keep the rest alive
+            held = held[length:]
+    if len(held):
+        yield from np.array_split(held, math.ceil(len(held) / length))
 
 
 def play(path: Path, *, audio: bool = True, video: bool = True) -> Iterator[Floats | VideoFrame | Gap]:

@@ -109,6 +109,7 @@ class Model(Struct, frozen=True, eq=False, kw_only=True):
     voices: Voices | None = None
     face: FaceParts | None = None
     provenance: Provenance
+    trained_on: tuple[int, ...] = ()  # checksums of the recordings, which `evaluate` leaves out
 
     def __post_init__(self) -> None:
         watches = self.grammar.requires_lips or self.expressions or (self.speech and self.speech.lips)

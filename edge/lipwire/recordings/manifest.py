@@ -1,6 +1,5 @@
 """DATA: a manifest with the columns `path,speaker,text`, or a folder of `<text>/<clip>` files."""
 
-import fcntl
 import os
 import re
 from dataclasses import dataclass
@@ -9,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from lipwire.errors import InputError
-from lipwire.files import write_atomically
+from lipwire.files import locked, write_atomically
 from lipwire.recordings.paths import ClipFinder, is_media, media_under
 from lipwire.recordings.sheet import COLUMNS, Row, Sheet, parse_sheet, read_sheet
 from lipwire.text import normalise, quoted, text_of_file_name, tidy
@@ -69,14 +68,7 @@ def append_take(manifest: Path, take: Take, split: Split = "train") -> None:
         "text": normalise(take.text),
         "split": split,
     }
-    try:
-        lock = os.open(folder, os.O_RDONLY)  # the file itself is about to be replaced
-    except OSError as error:
-        raise InputError(
-            f"{manifest}: cannot be written ({error.strerror}). Choose another place."
-        ) from error
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with locked(manifest):
         is_new = not manifest.exists() or not manifest.stat().st_size
         sheet = parse_sheet(manifest, "path,speaker,text,split\n") if is_new else read_sheet(manifest)
         implied = {"speaker": "", "text": "", "split": "train"}
@@ -92,8 +84,6 @@ def append_take(manifest: Path, take: Take, split: Split = "train") -> None:
         source = sheet.with_row(cells)
         # Without a byte-order mark, Excel takes UTF-8 for the local code page.
         write_atomically(manifest, source.encode("utf-8" if source.isascii() else "utf-8-sig"))
-    finally:
-        os.close(lock)
 
 
 def _manifest_or_folder(data: Path) -> Path:

@@ -1,7 +1,6 @@
 """ZeroMQ endpoints: which stay on this machine, and binding one without taking it from another daemon."""
 
 import errno
-import fcntl
 import ipaddress
 import os
 import re
@@ -46,6 +45,8 @@ def claimed(endpoint: str) -> Iterator[None]:
     """Hold an ipc path, since a second bind would silently take it over. A port guards itself."""
     with ExitStack() as held:
         if endpoint.startswith("ipc://"):
+            import fcntl  # here, since Windows reads configurations and subscribes too
+
             path, lock_path = Path(endpoint[6:]), Path(f"{endpoint[6:]}.lock")
             try:
                 if path.exists() and not path.is_socket():  # binding would delete it

@@ -3,6 +3,7 @@
 import logging
 import queue
 import re
+import stat
 import threading
 from contextlib import suppress
 from pathlib import Path
@@ -17,8 +18,8 @@ from lipwire.events import Command, Event, Heard, Rejected, Wake
 from lipwire.files import make_folder, write_atomically
 from lipwire.recognition.stream import Stream
 
-_LEAD_S = 2.0  # what came before shows that a word was in mid-sentence
-_FOLDER_MODE = 0o770
+LEAD_S = 0.5  # kept before the words; earlier sound may be another command, or private talk
+_FOLDER_MODE, _FILE_MODE = 0o770, 0o660
 _MOST_WAITING = 16
 # Other rejections were heard well enough, and teach nothing. Many are talk that was never meant for us.
 _NEAR_MISSES = ("low_confidence", "ambiguous", "speaker")
@@ -65,7 +66,7 @@ class Store:
     """An observer of the daemon. A thread does the writing, since an SD card can stall for seconds."""
 
     def __init__(self, folder: Path, max_mb: float) -> None:
-        make_folder(folder, _FOLDER_MODE)
+        _make_private(folder)
         self._folder, self._max_bytes = folder, max_mb * 1e6
         self._number = 0
         self._waiting: queue.Queue[tuple[bytes, bytes] | None] = queue.Queue(_MOST_WAITING)
@@ -75,7 +76,7 @@ class Store:
     def __call__(self, event: Event, stream: Stream) -> None:
         if not isinstance(event, Command | Wake | Rejected) or not _is_worth_keeping(event):
             return
-        start_s = max(event.start_s - _LEAD_S, 0)
+        start_s = max(event.start_s - LEAD_S, 0)
         if (sound := stream.recent_sound(start_s, event.decided_s)).any():
             with suppress(queue.Full):
                 self._waiting.put_nowait((wav_bytes(sound), msgspec.json.encode(Note(event, start_s))))
@@ -93,7 +94,7 @@ class Store:
                 _log.warning("a clip is not kept for review: %s", error)
 
     def _write(self, sound: bytes, note: bytes) -> None:
-        make_folder(self._folder, _FOLDER_MODE)  # deleting it is a fair way to empty it
+        _make_private(self._folder)  # deleting it is a fair way to empty it
         kept = kept_in(self._folder)
         self._number = max([self._number, *kept]) + 1
         if (room := self._max_bytes - len(sound) - len(note)) < 0:
@@ -102,8 +103,17 @@ class Store:
             if (room := room - older.size()) < 0:
                 older.remove()
         files = _files(self._folder, self._number)
-        write_atomically(files.note, note)
-        write_atomically(files.sound, sound)  # last: `review` offers only clips that have their sound
+        write_atomically(files.note, note, _FILE_MODE)
+        write_atomically(files.sound, sound, _FILE_MODE)  # last: `review` offers only clips that have it
+
+
+def _make_private(folder: Path) -> None:
+    """A folder that is shared by design, as /tmp is, stays open. The clips in it are still closed."""
+    make_folder(folder, _FOLDER_MODE)
+    mode = stat.S_IMODE(folder.stat().st_mode)
+    if mode & stat.S_IRWXO and not mode & stat.S_ISVTX:
+        with suppress(OSError):  # it may be another user's
+            folder.chmod(mode & ~stat.S_IRWXO)
 
 
 def _is_worth_keeping(event: Heard) -> bool:

@@ -6,6 +6,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
@@ -19,12 +20,23 @@ from lipwire.grammar.graph import WordGraph
 from lipwire.inputs import SAMPLE_RATE
 from lipwire.project import Project
 from lipwire.recordings.manifest import Take, append_take
-from lipwire.service.store import Kept
+from lipwire.service.store import LEAD_S, Kept
 from lipwire.text import printable, quoted, safe_file_name, suggestion, words_of
 
-_LEAD_S = 0.5  # of a take; the rest of the clip may hold other words
 _MISTAKE_SAMPLES = 63_000  # training samples long background, but studies every clip of under 4 s
 _MENU = "[r]ight, [a]nother command, [n]ot a command, [p]lay again, [d]elete, [s]kip, [q]uit: "
+_ANSWERS = (
+    "right",
+    "another",
+    "another command",
+    "not",
+    "not a command",
+    "play",
+    "play again",
+    "delete",
+    "skip",
+    "quit",
+)
 
 
 class Filed(Struct, frozen=True):
@@ -38,7 +50,7 @@ class Reviewer:
         self._project, self._graph, self._speaker, self._player = project, graph, speaker, player
 
     def review(self, clips: Sequence[Kept]) -> Iterator[Filed]:
-        """A clip leaves the store only once it is safely filed, or deleted on request."""
+        """Only sound that was played is filed. A clip stays in the store until it is filed or deleted."""
         for number, clip in enumerate(clips, 1):
             try:
                 note, whole = clip.read_note(), read_audio(clip.sound)
@@ -46,11 +58,11 @@ class Reviewer:
                 _tell(f"skipping {error}")
                 continue
             event = note.event
-            spoken = whole[max(round((event.start_s - _LEAD_S - note.start_s) * SAMPLE_RATE), 0) :]
+            spoken = whole[max(round((event.start_s - LEAD_S - note.start_s) * SAMPLE_RATE), 0) :]
             _tell(f"{number}/{len(clips)}  {_describe(event)}")
             self._play(spoken)
             filed = None
-            while not filed and (answer := _ask(_MENU, at_end="q")[:1].lower()) not in ("d", "s", "q"):
+            while not filed and (answer := _choose()) not in ("d", "s", "q"):
                 if answer == "p":
                     self._play(spoken)
                 elif answer == "r":
@@ -58,7 +70,7 @@ class Reviewer:
                 elif answer == "a":
                     filed = self._file_take("another", _ask("What was said? ", at_end=""), spoken)
                 elif answer == "n":
-                    path = save_clip(self._project.not_commands, whole[-_MISTAKE_SAMPLES:])
+                    path = save_clip(self._project.not_commands, spoken[-_MISTAKE_SAMPLES:])
                     filed = Filed("not_a_command", "", str(path))
             if filed or answer == "d":
                 _remove(clip)
@@ -80,15 +92,36 @@ class Reviewer:
         return Filed(verdict, text, str(path))
 
     def _play(self, sound: Floats) -> None:
-        with tempfile.NamedTemporaryFile(suffix=".wav") as file:
-            file.write(wav_bytes(sound))
-            file.flush()
-            command = f"{self._player} {shlex.quote(file.name)}"
+        with (
+            tempfile.TemporaryDirectory() as folder
+        ):  # Windows lets nobody read a temporary file that is open
+            (path := Path(folder, "clip.wav")).write_bytes(wav_bytes(sound))
+            command = f"{self._player} {_shell_line([str(path)])}"
             if subprocess.run(command, shell=True, stdin=subprocess.DEVNULL, stdout=sys.stderr).returncode:
                 raise InputError(
                     f"`{self._player}` cannot play the clip. Name another program with --player, "
                     "or copy this folder to a computer with a loudspeaker."
                 )
+
+
+def default_player() -> str:
+    if sys.platform == "win32":
+        return _shell_line([sys.executable, "-c", "import sys, winsound; winsound.PlaySound(sys.argv[1], 0)"])
+    return "afplay" if sys.platform == "darwin" else "aplay -q"
+
+
+def _shell_line(words: list[str]) -> str:
+    return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
+
+
+def _choose() -> str:
+    """The letter of a choice. A command typed here by mistake, such as "down", chooses nothing."""
+    while True:
+        answer = " ".join(_ask(_MENU, at_end="q").lower().split())
+        if any(answer in (choice, choice[0]) for choice in _ANSWERS):
+            return answer[0]
+        if answer:
+            _tell(f"{quoted(answer)} is not a choice. To type what was said, answer a first.")
 
 
 def _remove(clip: Kept) -> None:

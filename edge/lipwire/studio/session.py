@@ -14,12 +14,13 @@ from lipwire.devices.writer import save_clip
 from lipwire.errors import InputError
 from lipwire.grammar.spec import read_grammar
 from lipwire.project import Project
-from lipwire.recordings.manifest import Split, Take, append_take, has_takes, read_takes
+from lipwire.recordings.manifest import Split, Take, append_take
 from lipwire.service.config import Config
 from lipwire.studio.capture import Excerpt, open_capture
 from lipwire.studio.pace import Pace
 from lipwire.studio.recorder import Recorder
 from lipwire.studio.script import already_recorded, remaining, spoken_script
+from lipwire.studio.speaker import speaker_in
 from lipwire.studio.terminal import open_terminal
 from lipwire.text import quoted, safe_file_name
 
@@ -88,19 +89,6 @@ def record_takes(project: Project, config: Config, order: Order, note: Callable[
             recorder.takes(texts, grammar.expressions, pace, grammar.pause_s, keep)
     if grammar.expressions and not gestures:
         print("The expressions are filmed apart, by `lipwire record --expressions`.", file=sys.stderr)
-
-
-def speaker_in(project: Project, name: str | None) -> str:
-    """`name` as the manifest spells it, so that "Ana" and "ana" do not become two voices."""
-    takes = read_takes(project.manifest, "train") if has_takes(project.manifest, "train") else []
-    known = sorted({take.speaker for take in takes} - {""})
-    if name:
-        return next((one for one in known if one.casefold() == name.casefold()), name)
-    if name is not None or len(known) != 1:
-        so_far = f" So far: {', '.join(map(quoted, known[:20]))}." if known else ""
-        raise InputError(f"who is speaking? Give --speaker NAME.{so_far}")
-    print(f"lipwire: recording as {quoted(known[0])}; anyone else needs --speaker", file=sys.stderr)
-    return known[0]
 
 
 def _tracks(config: Config) -> MediaInfo:

@@ -28,11 +28,16 @@ def enrol(
 ) -> None:
     """Add or remove speakers, without training the words again."""
     from lipwire_export import pipeline
+    from lipwire_export.edits import edits_path
     from lipwire_export.progress import Progress
+    from lipwire_export.runs import Run
 
     with Progress() as progress:
         options = Options(clustering=clustering, seed=seed)
         model = pipeline.enrol(source, data, remove or [], output, options, progress)
     typer.echo(f"Enrolled: {', '.join(sorted(model.voices.names)) if model.voices else 'nobody'}.", err=True)
+    if data:
+        kept = edits_path(output or (Run(source).model if source.is_dir() else source))
+        typer.echo(f"{kept} keeps their speech, for later models. A board does not need it.", err=True)
     if source.is_dir() and not output:
         typer.echo(f"Run `lipwire export {source}` again to take that to a board.", err=True)

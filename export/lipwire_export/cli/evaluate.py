@@ -83,8 +83,10 @@ def tune(
 ) -> None:
     """Set the thresholds again from recordings of your own room."""
     from lipwire.cli.output import print_result
-    from lipwire.model.file import load_model, save_model
+    from lipwire.model.file import load_model
     from lipwire.recordings.manifest import read_background
+    from lipwire_export import pipeline
+    from lipwire_export.edits import load_edits
     from lipwire_export.evaluation import tuning
     from lipwire_export.evaluation.room import hear_room
     from lipwire_export.progress import Progress
@@ -103,9 +105,9 @@ def tune(
         raise InputError(f"--max-false-alarms-per-hour: give a number from {lowest} to {highest}.")
     if model == "builtin" and output is None:
         raise InputError("builtin: is part of the package. Give -o MODEL.lwm for a tuned copy.")
-    if output and (output.suffix != ".lwm" or not output.parent.is_dir()):
-        raise InputError(f"{output}: cannot hold the model. Give a .lwm file in a folder that exists.")
-    loaded = load_model(model)
+    if output:
+        pipeline.check_model_path(output)
+    loaded, edits = load_model(model), load_edits(Path(model))
     if loaded.speech is None:
         raise InputError(f"{model}: has no words, and so no threshold to tune. Train with texts.")
     files = [path for one in background for path in read_background(one)]
@@ -117,7 +119,7 @@ def tune(
         raise InputError(f"{background[0]}: has no {needed}. Record the room as the board will sense it.")
     tuned, account = tuning.tune(loaded, exposures, max_false_alarms_per_hour)
     if output or any(one.before != one.after for one in account):
-        save_model(tuned, output or Path(model).resolve())
+        pipeline.save_edited(tuned, edits.with_tuning(loaded, tuned), output or Path(model))
     for one in account:
         print_result(one, one.message)
 

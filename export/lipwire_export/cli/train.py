@@ -48,6 +48,7 @@ def train(
     """
     from lipwire_export import pipeline
     from lipwire_export.progress import Progress
+    from lipwire_export.runs import Run
     from lipwire_export.workers import workers
 
     next_step = f"lipwire export {shlex.quote(str(output))} -o MODEL.lwm" if output else "lipwire export"
@@ -60,6 +61,7 @@ def train(
     elif output is None:
         raise InputError("the run needs a folder. Add -o RUN.")
     options = Options(trainer, steps, refine, light, lips, lip_features, speakers, clustering, seed)
+    Run(output).begin()  # a cluster that does not answer is a failed run too
     with workers(cluster, jobs), Progress() as progress:
         pipeline.train(data, output, commands, background or [], options, progress)
     typer.echo(f"Next: {next_step}", err=True)
@@ -71,17 +73,23 @@ def export(
         Path | None, typer.Argument(help="A folder written by `lipwire train`. None in a project.")
     ] = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="The .lwm file to write.")] = None,
+    stale: Annotated[
+        bool, typer.Option("--stale", help="Even if the commands or takes have changed since training.")
+    ] = False,
 ) -> None:
-    """Write the one file that a board needs."""
+    """Write the one file that a board needs. What `enrol` and `tune` did to that file is kept."""
     from lipwire_export import pipeline
+    from lipwire_export.progress import Progress
 
+    commands = None
     if run is None:
         project = require_project("RUN and -o MODEL.lwm")
-        run, output = made_by("train", project.run), output or project.model
+        run, output, commands = made_by("train", project.run), output or project.model, project.commands
         announce(run)
     elif output is None:
         raise InputError("the model needs a name. Add -o MODEL.lwm.")
-    pipeline.export(run, output)
+    with Progress() as progress:
+        pipeline.export(run, output, progress, commands, stale=stale)
     typer.echo(f"Wrote {output} ({output.stat().st_size / 1e6:.1f} MB).", err=True)
 
 

@@ -1,5 +1,6 @@
 """Hours of sound with no command in it, kept on disk so that every worker can share it."""
 
+import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lipwire.arrays import Bools, Floats, Ints
-from lipwire.devices.media import play
+from lipwire.devices.media import play, rechunk
 from lipwire.errors import InputError
 from lipwire.inputs import SAMPLE_RATE
 from lipwire_export.data.levels import frame_powers
@@ -20,10 +21,25 @@ _STEADY_SWING_DB = 17  # the level of speech swings by 25 dB or more; machines a
 
 
 @dataclass(frozen=True)
+class SampleFile:
+    """Float16 samples, read as they are sliced. A memory map would count against a process's limit."""
+
+    path: Path
+    count: int
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __getitem__(self, span: slice) -> NDArray[np.float16]:
+        start, stop, _ = span.indices(self.count)
+        return np.fromfile(self.path, np.float16, max(stop - start, 0), offset=2 * start)
+
+
+@dataclass(frozen=True)
 class Background:
     """A sequence of clips."""
 
-    samples: NDArray[np.float16]  # memory-mapped
+    samples: SampleFile
     spans: Ints  # (clips, 2)
     steady: Bools  # (clips,): noise rather than talk
 
@@ -59,30 +75,31 @@ class Background:
 def load_background(paths: Sequence[Path], scratch: Path) -> Background:
     """Decode the files into the `scratch` folder, which must outlive the result."""
     store, lengths, steady = scratch / "background.f16", [], []
-    groups = [(paths[first : first + 16],) for first in range(0, len(paths), 16)]
+    groups = [(paths[first : first + 16], scratch / f"{first}.f16") for first in range(0, len(paths), 16)]
     with store.open("wb") as file:
-        for pieces in run_jobs(_read_pieces, groups, local=True):
-            for piece, is_steady in pieces:
-                piece.tofile(file)
-                lengths.append(len(piece))
-                steady.append(is_steady)
+        for (_, part), pieces in zip(groups, run_jobs(_write_pieces, groups, local=True), strict=True):
+            with part.open("rb") as written:
+                shutil.copyfileobj(written, file)
+            part.unlink()
+            lengths += [length for length, _ in pieces]
+            steady += [is_steady for _, is_steady in pieces]
     if not lengths:
         raise InputError(
             f"{paths[0]}: the background has no sound. Give recordings of half a second or more."
         )
     stops = np.cumsum(lengths)
-    return Background(np.memmap(store, np.float16, "r"), np.c_[stops - lengths, stops], np.array(steady))
+    return Background(SampleFile(store, sum(lengths)), np.c_[stops - lengths, stops], np.array(steady))
 
 
-def _read_pieces(paths: Sequence[Path]) -> list[tuple[NDArray[np.float16], bool]]:
+def _write_pieces(paths: Sequence[Path], part: Path) -> list[tuple[int, bool]]:
+    """The length of each piece written to `part`, and whether it is steady."""
     pieces = []
-    for path in paths:
-        blocks = [
-            block.astype(np.float16) for block in play(path, video=False) if isinstance(block, np.ndarray)
-        ]
-        samples = np.concatenate([np.zeros(0, np.float16), *blocks])
-        for piece in np.array_split(samples, len(samples) // PIECE_SAMPLES + 1):
-            if len(piece) >= SAMPLE_RATE // 2:
-                quiet, loud = np.percentile(frame_powers(piece.astype(np.float32)), (10, 90))
-                pieces.append((piece, bool(loud < quiet * 10 ** (_STEADY_SWING_DB / 10))))
+    with part.open("wb") as file:
+        for path in paths:
+            blocks = (block for block in play(path, video=False) if isinstance(block, np.ndarray))
+            for piece in rechunk(blocks, PIECE_SAMPLES):
+                if len(piece) >= SAMPLE_RATE // 2:
+                    file.write(piece.astype(np.float16).tobytes())
+                    quiet, loud = np.percentile(frame_powers(piece), (10, 90))
+                    pieces.append((len(piece), bool(loud < quiet * 10 ** (_STEADY_SWING_DB / 10))))
     return pieces

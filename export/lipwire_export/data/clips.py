@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from lipwire.arrays import Floats
-from lipwire.devices.media import play, probe, read_audio
+from lipwire.devices.media import play, probe, read_loudest
 from lipwire.errors import InputError
 from lipwire.inputs import FRAME_S, SAMPLE_RATE, Gap, VideoFrame
 from lipwire.recordings.manifest import Take
@@ -18,6 +18,7 @@ from lipwire_export.data.levels import frame_powers
 from lipwire_export.workers import run_jobs
 
 LONGEST_TAKE_S = 60.0  # of a take with words; a command may last 20 s
+_LONGEST_VOICE_S = 600.0  # kept of a take with no words: enrolment uses no more of one speaker
 _SHORTEST_WORD_S = 0.1
 _SILENT_POWER = 1e-9  # -90 dB of full scale: the last bit of 16
 _LEAST_RISE = 3.0  # the loudest frame over the quiet ones; steady noise stays below this
@@ -131,7 +132,7 @@ def play_take(path: Path, *, video: bool) -> Iterator[Floats | VideoFrame]:
 
 def _decode(take: Take, face: FaceParts | None) -> tuple[Floats, list[Mouth]]:
     if not take.text:  # a voice may be enrolled from a long recording
-        return np.clip(read_audio(take.path), -1, 1), []
+        return np.clip(read_loudest(take.path, _LONGEST_VOICE_S), -1, 1), []
     blocks, mouths = [np.zeros(0, np.float32)], []
     if face:
         from lipwire.vision.tracker import MouthTracker

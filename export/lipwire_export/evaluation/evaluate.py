@@ -13,6 +13,7 @@ from lipwire.model.schema import Model
 from lipwire.recordings.manifest import Take, read_background, read_takes
 from lipwire.text import normalise
 from lipwire_export.data.background import BUNDLED_BACKGROUND, Background, load_background
+from lipwire_export.data.seen import unseen
 from lipwire_export.evaluation.conditions import Noise, View
 from lipwire_export.evaluation.figures import Results, false_alarms_of, figures_of, grouped
 from lipwire_export.evaluation.room import Exposure, hear_room
@@ -55,8 +56,15 @@ def evaluate(
     model: Model, data: Path, backgrounds: Sequence[Path], plan: Plan, progress: Progress
 ) -> Evaluation:
     views, levels, noise = plan.views, plan.levels, plan.noise
-    takes = _with_views(model, read_takes(data, "test"), views, data, progress)
+    held_out = unseen(model, read_takes(data, "test"), lambda take: take.path, "takes", progress.warn)
+    if not held_out:
+        raise InputError(
+            f"{data}: the model was trained on every take here. Give others: run `lipwire record --test`, "
+            "or put test in a split column for some rows and train again."
+        )
+    takes = _with_views(model, held_out, views, data, progress)
     files = [path for one in backgrounds for path in read_background(one, "test")]
+    files = unseen(model, files, Path, "background files", progress.warn)
     noisy = any(level is not None for level in levels)
     with TemporaryDirectory() as scratch:
         source = _noise_source(files, noise, Path(scratch), progress) if noisy else None

@@ -46,6 +46,21 @@ def tune(model: Model, exposures: Mapping[Use, Exposure], per_h: float) -> tuple
     return replace(model, speech=replace(model.speech, verifiers=verifiers)), account
 
 
+def thresholds_of(model: Model) -> dict[Use, float]:
+    """With `with_thresholds`, all that carrying a tuning over to another model needs."""
+    verifiers = model.speech.verifiers if model.speech else {}
+    return {use: verifier.calibration.threshold for use, verifier in verifiers.items()}
+
+
+def with_thresholds(model: Model, thresholds: Mapping[Use, float]) -> Model:
+    assert model.speech
+    verifiers = dict(model.speech.verifiers)
+    for use, threshold in thresholds.items():
+        calibration = replace(verifiers[use].calibration, threshold=threshold)
+        verifiers[use] = replace(verifiers[use], calibration=calibration)
+    return replace(model, speech=replace(model.speech, verifiers=verifiers))
+
+
 def retuned(
     calibrations: Mapping[Use, Calibration], exposures: Mapping[Use, Exposure], per_h: float
 ) -> tuple[dict[Use, Calibration], list[Tuned]]:

@@ -84,7 +84,7 @@ class _Studio:
         rng, scenes = np.random.default_rng((seed, places[0, 0])), []
         for start, stop in places:
             frames = (stop - start) // FRAME_SAMPLES
-            sound = np.array(self.background.samples[start:][: frames * FRAME_SAMPLES], np.float32)
+            sound = np.array(self.background.samples[start : start + frames * FRAME_SAMPLES], np.float32)
             if rng.random() < 0.5:  # or else the mere presence of added noise would mark a command
                 sound = roughen(sound, self.background, rng)
             scenes.append(
@@ -148,7 +148,7 @@ class CorpusBuilder:
             self._senses |= examples[0].raw.keys()
             for sense in examples[0].raw:
                 with (self._scratch / sense).open("ab") as file:
-                    np.concatenate([example.raw[sense] for example in examples]).tofile(file)
+                    file.write(np.concatenate([example.raw[sense] for example in examples]).tobytes())
             self._examples += [example._replace(raw={}) for example in examples]
 
     def corpus(self) -> Corpus:
