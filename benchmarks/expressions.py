@@ -41,7 +41,8 @@ def taught(clip: Path, folder: Path, seed: int) -> Recognizer:
 
 def score_session(recognizer: Recognizer, folder: Path, counts: Counter) -> list[tuple[float, float | None]]:
     """Each event's confidence, and its delay after the expression was complete; None if it was wrong."""
-    events, delays_s = list(recognize_file(recognizer, folder / "session.mp4")), {}
+    published, delays_s = list(recognize_file(recognizer, folder / "session.mp4")), {}
+    events = [event for event in published if event.type == "expression"]
     with (folder / "session.csv").open(encoding="utf-8") as file:
         acts = list(csv.DictReader(file))
     left = list(events)

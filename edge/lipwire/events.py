@@ -81,6 +81,13 @@ class Expression(Timed, frozen=True, kw_only=True):
     confidence: float
 
 
+class Release(Timed, frozen=True, kw_only=True):
+    """The end of the last `Expression`, whose `start_s` it has."""
+
+    name: str
+    held_s: float
+
+
 class Speaker(Event, frozen=True, kw_only=True):
     """`nearest` is the best enrolled speaker; `speaker` is the same, or None for someone unknown."""
 
@@ -139,7 +146,7 @@ class Health(Event, frozen=True, kw_only=True):
     published: dict[str, int] = field(default_factory=dict)  # each type's latest `seq`, to show a last loss
 
 
-StreamEvent = Partial | Wake | Command | Rejected | Expression
+StreamEvent = Partial | Wake | Command | Rejected | Expression | Release
 AnyEvent = StreamEvent | Speaker | Health
 
 
@@ -151,7 +158,7 @@ def slot_text(value: SlotValue) -> str:
 def topic(event: Event) -> bytes:
     """The first frame of a message, such as `command.switch.`."""
     match event:
-        case Command(intent=name) | Expression(name=name):
+        case Command(intent=name) | Expression(name=name) | Release(name=name):
             # A dot in a name would let `command.lamp.` match the intent "lamp.off".
             return f"{event.type}.{name.replace('%', '%25').replace('.', '%2E')}.".encode()
         case _:

@@ -10,13 +10,14 @@ import pytest
 from msgspec.structs import replace
 from scipy.spatial.transform import Rotation
 
-from lipwire import Recognizer, Subscriber, load_model
+from lipwire import Gap, Recognizer, Subscriber, load_model
 from lipwire.bundled import DEMO_CLIP
 from lipwire.devices.media import read_audio
 from lipwire.devices.playback import recognize_file
 from lipwire.errors import InputError
 from lipwire.expressions.shape import FACING, STEP_S, face_shape
 from lipwire.inputs import SAMPLE_RATE, Use, VideoFrame
+from lipwire.service.engine import Engine
 from lipwire.vision.tracker import MouthTracker
 from support import LIPWIRE, lipwire
 
@@ -50,7 +51,7 @@ def names(events):
 def test_each_gesture_is_named_while_it_is_still_held(model, one_of_each):
     events = watch(model, one_of_each)
     assert names(events) == ["smile", "open", "brows"]
-    for event, (start_s, top_s) in zip(events, [(1, 1.2), (3, 3.6), (5.6, 5.9)], strict=True):
+    for event, (start_s, top_s) in zip(events[::2], [(1, 1.2), (3, 3.6), (5.6, 5.9)], strict=True):
         assert start_s - 0.1 < event.start_s < top_s
         assert event.end_s <= event.decided_s < top_s + 0.6
         assert 0.5 < event.confidence <= 1
@@ -58,7 +59,50 @@ def test_each_gesture_is_named_while_it_is_still_held(model, one_of_each):
 
 def test_a_long_hold_is_one_event_and_the_next_gesture_another(model, film):
     events = watch(model, film([("smile", 0.6, 0.3, 9, 1), ("smile", 10.7, 0.3, 1, 1)], 12.5, every=2))
-    assert [(event.name, event.start_s > 10) for event in events] == [("smile", False), ("smile", True)]
+    assert [(event.name, event.start_s > 10) for event in events[::2]] == [("smile", False), ("smile", True)]
+    assert events[1].held_s == pytest.approx(9.5, abs=0.25)
+
+
+def test_each_gesture_is_released_as_the_face_relaxes(model, one_of_each):
+    events = watch(model, one_of_each)
+    assert [event.type for event in events] == ["expression", "release"] * 3
+    falls_s = [(2.2, 2.4), (4.4, 5.0), (6.9, 7.2)]
+    for held, release, (from_s, to_s) in zip(events[::2], events[1::2], falls_s, strict=True):
+        assert (release.name, release.start_s) == (held.name, held.start_s)
+        assert from_s <= release.end_s <= release.decided_s < to_s + 0.25
+        assert release.held_s == pytest.approx(release.end_s - release.start_s)
+
+
+@pytest.mark.parametrize("cause", ["no pictures", "no face", "another face", "frozen", "turned"])
+def test_a_hold_ends_when_live_pictures_stop_showing_it(model, one_of_each, cause):
+    stream, smiling = Recognizer(model).stream(Use.LIPS), one_of_each[49]
+    assert [event.type for mouth in one_of_each[:50] for event in stream.feed(mouth)] == ["expression"]
+    turned = Rotation.from_euler("y", 25, degrees=True).apply(smiling.points)
+    changes = {"another face": {"face": 9}, "frozen": {"frozen": True}, "turned": {"points": turned}}
+    events = []
+    for time_s in np.arange(50, 65) / 25:
+        if cause in changes:
+            item = with_fields(smiling, time_s=time_s, points_time_s=time_s, **changes[cause])
+        else:
+            item = VideoFrame(np.zeros((90, 120, 3), np.uint8), time_s) if cause == "no face" else Gap(0.04)
+        events += stream.feed(item)
+    assert [(event.type, event.name) for event in events] == [("release", "smile")]
+    assert stream.finish() == []
+
+
+def test_a_hold_ends_with_the_stream(model, one_of_each):
+    assert [event.type for event in watch(model, one_of_each[:50])] == ["expression", "release"]
+
+
+@pytest.mark.parametrize("cause", ["mute", "reload"])
+def test_the_daemon_releases_a_hold_that_it_stops_watching(model, model_file, one_of_each, cause):
+    engine = Engine(str(model_file), Recognizer(model), has_sound=False, video_offset_s=None)
+    assert [event.type for mouth in one_of_each[:50] for event in engine.feed(mouth, 0)] == ["expression"]
+    if cause == "mute":
+        engine.muted_until_s = 10
+    else:
+        engine.reload(None)
+    assert [event.type for event in engine.feed(Gap(0.6), 1)] == ["release"]
 
 
 def test_a_slow_camera_will_do(model, one_of_each):
@@ -103,13 +147,14 @@ def test_beside_words_neither_disturbs_the_other(model, one_of_each):
         events += stream.feed(mouth) + stream.feed(piece)
     events += stream.finish()
     assert not alone.wants_pictures
-    assert [event for event in events if event.type != "expression"] == alone.feed(sound) + alone.finish()
+    spoken = [event for event in events if event.type not in ("expression", "release")]
+    assert spoken == alone.feed(sound) + alone.finish()
     assert any(event.type == "command" for event in events)
     assert names(events) == names(watch(both, one_of_each)) == ["smile", "open", "brows"]
 
 
 def test_recognize_prints_what_serve_publishes(model_file, takes):
-    printed = json.loads(lipwire("recognize", model_file, takes / "brows0.mp4").stdout)
+    printed = json.loads(lipwire("recognize", model_file, takes / "brows0.mp4").stdout.splitlines()[0])
     with tempfile.TemporaryDirectory() as folder:
         endpoint = f"ipc://{folder}/events"
         command = [

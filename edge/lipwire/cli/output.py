@@ -14,6 +14,7 @@ from lipwire.events import (
     Heard,
     Partial,
     Rejected,
+    Release,
     Speaker,
     slot_text,
 )
@@ -69,6 +70,8 @@ def _details(event: Event) -> list[str]:
             return [f"{event.text} ..."]
         case Expression():
             return [event.name, f"({event.confidence:.0%})"]
+        case Release():
+            return [event.name, f"after {event.held_s:.1f} s"]
         case Speaker():
             return [event.speaker or f"unknown (nearest: {event.nearest})"]
         case Health():

@@ -64,6 +64,7 @@ class GestureSpotter:
         self._rest = Rest()
         self._previous: Floats | None = None
         self._held: _Held | None = None
+        self.holding = False  # whether the latest step shows the last gesture still held
         self._levels: deque[Floats] = deque(maxlen=_RECENT_STEPS)
         self._hold_scores: deque[Floats] = deque(maxlen=max(self._hold_steps))
 
@@ -75,7 +76,9 @@ class GestureSpotter:
         self._levels.append(levels := self._project(raw)[0, : len(self._finals)])
         if self._held and self._held.ends_at(levels):
             self._held = None
-        if self._held or math.hypot(*departures[1, FACING]) > _MOST_TURN:
+        turned = math.hypot(*departures[1, FACING]) > _MOST_TURN
+        self.holding = self._held is not None and not turned
+        if self._held or turned:
             self._decoder.restart(self._decoder.frame + 1)
             return None
         scores = self._score(raw)
@@ -87,7 +90,7 @@ class GestureSpotter:
             self._observer(gesture)
         if gesture is None or gesture.evidence < self._thresholds[gesture.which]:
             return None
-        self._held = _Held(gesture.which, float(levels[gesture.which]))
+        self._held, self.holding = _Held(gesture.which, float(levels[gesture.which])), True
         self._rest.retract(gesture.last - gesture.start + 1)
         return gesture
 

@@ -8,6 +8,7 @@ from lipwire.arrays import Floats
 from lipwire.vision.types import Mouth
 
 STEP_S = 0.08  # between the decoder's frames, and between runs of the mesh
+LONGEST_HOLE_S = 0.5  # two pictures of a very slow camera; after that the face counts as lost
 
 _BROWS = [70, 105, 107, 336, 334, 300]
 _EYELIDS = [159, 145, 386, 374]
@@ -22,7 +23,6 @@ FACING = slice(-2, None)  # the sines of the head's yaw and pitch, which follow 
 _RIGHT, _LEFT = [33, 133, 127, 234], [263, 362, 356, 454]
 _BRIDGE, _TIP = [168, 6, 197], [4, 1, 2]
 
-_LONGEST_HOLE_S = 0.5
 _REST_STEPS = 40
 _REST_LAG_STEPS = 15  # a gesture is over, or known to be one, before it can count as rest
 _FIRST_REST_STEPS = 3
@@ -52,7 +52,7 @@ class Steps:
         self._count = 0
 
     def continues_with(self, mouth: Mouth) -> bool:
-        return mouth.face == self._face and 0 <= mouth.points_time_s - self._time_s <= _LONGEST_HOLE_S
+        return mouth.face == self._face and 0 <= mouth.points_time_s - self._time_s <= LONGEST_HOLE_S
 
     def add(self, mouth: Mouth) -> list[Floats]:
         elapsed_s = mouth.points_time_s - self._time_s

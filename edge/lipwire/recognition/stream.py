@@ -60,6 +60,10 @@ class Stream:
         Feed a picture no later than the sound of its own time, give or take 80 ms. With no sound in use,
         the pictures' times move the clock.
         """
+        events = self._take(item)
+        return events + self._watcher.wait(self.time_s) if self._watcher else events
+
+    def _take(self, item: NDArray[Any] | VideoFrame | Mouth | Gap) -> list[Event]:
         if isinstance(item, np.ndarray):
             return self._hear(self._intake.take(item))
         if isinstance(item, Gap):
@@ -77,9 +81,10 @@ class Stream:
 
     def finish(self) -> list[Event]:
         """The input has ended. Returns what was still waiting for its pause."""
+        events = self._watcher.release(self.time_s) if self._watcher else []
         if not self._words:
-            return []
-        events = self._hear(self._intake.drain())
+            return events
+        events += self._hear(self._intake.drain())
         events += self._advance(np.zeros(self._words.closing_frames * FRAME_SAMPLES, np.float32))
         return [*events, *self._words.finish()]
 

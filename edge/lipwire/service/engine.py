@@ -3,7 +3,7 @@
 import math
 
 from lipwire.errors import InputError
-from lipwire.events import Event, Heard, Rejected
+from lipwire.events import Event, Heard, Rejected, Release
 from lipwire.inputs import SAMPLE_RATE, Gap, Use, VideoFrame
 from lipwire.model.file import load_model
 from lipwire.model.schema import Model
@@ -20,6 +20,7 @@ class Engine:
         self.stream = recognizer.stream(self._use, video_offset_s=video_offset_s)
         self.muted_until_s = -math.inf
         self._previous: tuple[str, Model] | None = None
+        self._owed: list[Event] = []  # by the stream that a reload ended
 
     @property
     def label(self) -> str:
@@ -29,15 +30,15 @@ class Engine:
         return now_s < self.muted_until_s
 
     def feed(self, item: Input, now_s: float) -> list[Event]:
+        owed, self._owed = self._owed, []
         if not self.is_muted(now_s):
-            return self.stream.feed(item)
+            return owed + self.stream.feed(item)
         # The stream learns only that time has passed, so nothing said meanwhile can come out later.
         if isinstance(item, VideoFrame):
             passed_s = max(0.0, item.time_s - self.stream.time_s) if self._use is Use.LIPS else 0.0
         else:
             passed_s = item.duration_s if isinstance(item, Gap) else len(item) / SAMPLE_RATE
-        self.stream.feed(Gap(passed_s))
-        return []
+        return owed + _releases(self.stream.feed(Gap(passed_s)))
 
     def reload(self, name: str | None) -> None:
         """Change to the model now in that file. If that raises InputError, nothing has changed."""
@@ -59,12 +60,18 @@ class Engine:
             )
         stream = recognizer.stream(self._use, video_offset_s=self._video_offset_s)
         stream.feed(Gap(self.stream.time_s))
+        self._owed += _releases(self.stream.finish())
         self._previous = self.name, self.recognizer.model
         self.name, self.recognizer, self.stream = name, recognizer, stream
+
+
+def _releases(events: list[Event]) -> list[Event]:
+    """These are never dropped, or whatever a held expression runs would run on."""
+    return [event for event in events if isinstance(event, Release)]
 
 
 def as_late(event: Event) -> Event | None:
     """What is published in place of an event that comes too late to act on."""
     if not isinstance(event, Heard):
-        return None
+        return event if isinstance(event, Release) else None  # it is never too late to stop
     return Rejected(**{name: getattr(event, name) for name in Heard.__struct_fields__}, reason="late")

@@ -22,8 +22,10 @@ _LIGHTING = np.stack([np.ones_like(_SLOPE) / math.sqrt(len(_SLOPE)), _SLOPE / np
 )
 
 
-def cut(region: Region, head: Pose) -> Image:
-    return halve(region.view(head.moved(_CENTRE), _WIDTH, (2 * _ROWS, 2 * _COLUMNS)))
+def cut(region: Region, head: Pose, shape: tuple[int, int] = CROP_SHAPE) -> Image:
+    """A larger `shape` takes in more of the face, at the same scale."""
+    rows, columns = shape
+    return halve(region.view(head.moved(_CENTRE), _WIDTH * columns / _COLUMNS, (2 * rows, 2 * columns)))
 
 
 def box(head: Pose) -> tuple[int, int, int, int]:

@@ -104,7 +104,8 @@ class Face:
             mouth_likeness(pixels, contrast),
         )
         self._note_activity(pixels, quality, elapsed_s)
-        return Mouth(frame.time_s, pixels, box, self._points, self._points_time_s, quality, self._number)
+        points, points_time_s = self._points, self._points_time_s
+        return Mouth(frame.time_s, pixels, box, points, points_time_s, quality, self._number, head=head)
 
     def _note_activity(self, pixels: Floats, quality: float, elapsed_s: float) -> None:
         coarse = np.asarray(cv2.resize(pixels, (12, 8), interpolation=cv2.INTER_AREA), np.float32).ravel()

@@ -53,7 +53,8 @@ class MouthTracker:
         if liveliest.activity > _SPEAKING > 1.5 * self._faces[0].activity:
             self._faces.sort(key=lambda face: face is not liveliest)
         mouth = mouths[self._faces[0]]
-        return replace(mouth, quality=0.0) if self._freeze.is_frozen(frame, mouth.crop) else mouth
+        frozen = self._freeze.is_frozen(frame, mouth.crop)
+        return replace(mouth, quality=0.0, frozen=True) if frozen else mouth
 
     def _follow(self, face: Face, frame: VideoFrame, mouths: dict[Face, Mouth]) -> None:
         mouth = face.follow(frame, _BYSTANDER_MESH_S if mouths else self._mesh_interval_s)

@@ -30,3 +30,5 @@ class Mouth:
     points_time_s: float
     quality: float  # 1 for a live mouth in plain view, 0 if covered, dark, frozen or turned away
     face: int = 0  # changes when the tracker loses the face or turns to another
+    frozen: bool = False  # the camera is repeating one picture
+    head: tuple[complex, complex] = (0, 1)  # as x + iy: the point under the nose, and the span of the eyes
