@@ -65,7 +65,7 @@ def main() -> None:
     american = [name for name in voices if name.startswith("a")]
     # Whisper's tokenizer numbers its pieces by frequency, which makes it a list of common words.
     pieces = json.loads(Path(hf_hub_download("openai/whisper-small", "vocab.json")).read_text())
-    words = [one[1:] for one in sorted(pieces, key=pieces.get) if one[0] == "Ġ" and len(one) > 3]
+    words = [one[1:] for one in sorted(pieces, key=pieces.get) if len(one) > 3 and one[0] == "Ġ"]
     words = [word for word in words if word in dictionary()]
     weights = np.cumsum(1 / np.sqrt(np.arange(len(words)) + 300)).tolist()
 

@@ -179,7 +179,7 @@ def main() -> None:
         posteriors = classify(cepstra, heard if with_teacher else None, reach, labels, rows, steps)
         priors = (torch.bincount(labels[rows], minlength=STATES) + 1) / len(rows)
         nodes = force_align((posteriors - 0.7 * priors.log()).cpu().numpy(), speech.bounds, graphs)
-        states = np.where(nodes >= 0, graphs.states[nodes], -1)
+        states = np.where(nodes >= 0, graphs.states[nodes].astype(int), -1)
         own = posteriors.gather(1, torch.tensor(states, device=device).clamp(min=0)[:, None])[:, 0]
         misfit, spoken = (posteriors.amax(1) - own).cpu().numpy(), states > SILENCE
         misfit_of_clip = np.bincount(clips, misfit * (states >= 0)) / (np.bincount(clips, spoken) + 1)
