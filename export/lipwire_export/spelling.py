@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from phonemizer.backend import EspeakBackend
 
 Pronunciation = tuple[str, ...]
+Respellings = Mapping[str, str | tuple[str, ...]]
 
 # The ARPAbet without stress, but for AX: the unstressed AH is another sound, and the commonest of all.
 PHONES = tuple(
@@ -55,16 +56,18 @@ def pronunciations(spelling: str) -> list[Pronunciation]:
     return list(islice(dict.fromkeys(joined), MOST_PRONUNCIATIONS))
 
 
-def spell(words: Iterable[str], respellings: Mapping[str, Iterable[str]]) -> dict[str, list[Pronunciation]]:
+def spell(words: Iterable[str], respellings: Respellings) -> dict[str, list[Pronunciation]]:
     """The words that can be spelt out. A respelling takes the place of the word's own."""
-    found = {
-        word: [way for spelling in respellings.get(word, [word]) for way in pronunciations(spelling)]
-        for word in words
-    }
-    return {word: list(dict.fromkeys(ways)) for word, ways in found.items() if ways}
+    found = {}
+    for word in words:
+        spellings = respellings.get(word, word)
+        ways = [pronunciations(one) for one in ([spellings] if isinstance(spellings, str) else spellings)]
+        if ways and all(ways):
+            found[word] = list(dict.fromkeys(way for some in ways for way in some))
+    return found
 
 
-def unspellable(words: Iterable[str], respellings: Mapping[str, Iterable[str]]) -> set[str]:
+def unspellable(words: Iterable[str], respellings: Respellings) -> set[str]:
     """The words that need takes."""
     wanted = set(words)
     return wanted - spell(wanted, respellings).keys()

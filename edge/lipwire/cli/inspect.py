@@ -73,8 +73,8 @@ def _grammar(grammar: Grammar) -> Iterator[str]:
         ]
         if name not in plain:
             yield f"{name}: {' | '.join(intent.say)}" + (f" ({'; '.join(conditions)})" if conditions else "")
-    for name, values in grammar.slots.items():
-        yield f"{{{name}}} = {', '.join(values)}"
+    for name, entries in grammar.slots.items():
+        yield f"{{{name}}} = {', '.join(map(str, entries)) if isinstance(entries, tuple) else entries}"
     if grammar.expressions:
         yield f"expressions: {', '.join(grammar.expressions)}"
     if grammar.intents:

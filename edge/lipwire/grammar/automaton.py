@@ -1,13 +1,13 @@
 """A grammar as a nondeterministic automaton that knows what each phrase means."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from lipwire.errors import InputError
 from lipwire.events import Slots
-from lipwire.grammar.patterns import Element, Maybe, Pattern, Slot, parse_pattern, slots_in
+from lipwire.grammar.patterns import Choice, Element, Pattern, Slot, parse_pattern, slot_uses
+from lipwire.grammar.slots import fillings
 from lipwire.grammar.types import Grammar, Intent
 from lipwire.text import normalise, quoted, suggestion, words_of
 
@@ -17,13 +17,13 @@ MAX_STEPS = 300_000  # made or looked up; 10,000 listed phrases of ten words tak
 class Step(NamedTuple):
     word: str | None  # None passes on without a word
     target: int
-    filling: tuple[str, str] | None = None  # the slot and the value that begins here
+    filling: tuple[str, str | int] | None = None  # the slot and the value that begins here
 
 
 class _Trail(NamedTuple):
     """The slots filled along a path, latest first."""
 
-    filling: tuple[str, str]
+    filling: tuple[str, str | int]
     earlier: "_Trail | None"
 
 
@@ -53,13 +53,17 @@ class Automaton:
         self._step_count = 0
         self._shared: dict[tuple[Element, int], int] = {}
         self._slot_names = {normalise(name): name for name in grammar.slots}
-        self._values = {name: [words_of(value) for value in values] for name, values in grammar.slots.items()}
+        self._values: dict[str, dict[tuple[str, ...], str | int]] = {}
         self._list_slots: set[tuple[str, str]] = set()
         self._wake = words_of(grammar.wake or "")
 
-        for name, values in self._values.items():
-            if not (values and all(values)):
-                raise InputError(f"in {quoted(f'slots.{name}')}: the slot is empty. List its values.")
+        for name, entries in grammar.slots.items():
+            try:
+                self._values[name] = fillings(entries)
+            except InputError as error:
+                raise InputError(f"in {quoted(f'slots.{name}')}: {error}") from error
+            if isinstance(entries, dict):  # a range is far larger than its few letters
+                self._spend(len(self._values[name]))
         self._commands = self.start = self._node()
         for name, intent in grammar.intents.items():
             self._add_intent(name, intent)
@@ -101,12 +105,12 @@ class Automaton:
         return None
 
     def _slots_along(self, trail: _Trail | None, intent: str | None) -> Slots:
-        fillings = []
+        filled = []
         while trail:
-            fillings.append(trail.filling)
+            filled.append(trail.filling)
             trail = trail.earlier
-        said: dict[str, list[str]] = {}
-        for slot, value in reversed(fillings):
+        said: dict[str, list[str | int]] = {}
+        for slot, value in reversed(filled):
             said.setdefault(slot, []).append(value)
         return {
             slot: values if (intent, slot) in self._list_slots else values[0] for slot, values in said.items()
@@ -128,14 +132,12 @@ class Automaton:
 
     def _note_list_slots(self, intent: str, pattern: Pattern) -> None:
         """A slot that can be filled twice is a list in all the intent's wordings: programs see one type."""
-        uses: Counter[str] = Counter()
-        for slot in slots_in(pattern):
-            name = self._slot_names.get(slot.name)
-            if name is None:
-                cure = suggestion(slot.name, self._values)
-                raise InputError(f"there is no slot {quoted(slot.name)} under [slots]. {cure}")
-            uses[name] += 1 + slot.repeats
-        self._list_slots.update((intent, name) for name, count in uses.items() if count > 1)
+        for written, uses in slot_uses(pattern).items():
+            if written not in self._slot_names:
+                cure = suggestion(written, self._values)
+                raise InputError(f"there is no slot {quoted(written)} under [slots]. {cure}")
+            if uses > 1:
+                self._list_slots.add((intent, self._slot_names[written]))
 
     def _before(self, pattern: Pattern, node: int) -> int:
         """The node from which `pattern` leads to `node`."""
@@ -147,13 +149,14 @@ class Automaton:
         return node
 
     def _element_before(self, element: Element, node: int) -> int:
-        if isinstance(element, Maybe):
-            return self._node(Step(None, self._before(element.pattern, node)), Step(None, node))
+        if isinstance(element, Choice):
+            return self._node(*(Step(None, self._before(pattern, node)) for pattern in element.patterns))
         if isinstance(element, Slot):
             entry, name = self._node(), self._slot_names[element.name]
             after = self._node(Step(None, entry), Step(None, node)) if element.repeats else node
-            for value in sorted(self._values[name], key=len, reverse=True):  # "twenty one" before "twenty"
-                self._add(entry, Step(value[0], self._before(value[1:], after), (name, " ".join(value))))
+            values = self._values[name]
+            for words in sorted(values, key=len, reverse=True):  # "twenty one" before "twenty"
+                self._add(entry, Step(words[0], self._before(words[1:], after), (name, values[words])))
             return entry
         return self._node(Step(element, node))
 

@@ -7,10 +7,11 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from lipwire.errors import InputError
+from lipwire.grammar import slots
 from lipwire.grammar.graph import compile_grammar
 from lipwire.grammar.patterns import escape
-from lipwire.grammar.types import Grammar, Intent
-from lipwire.text import normalise, quoted, tidy
+from lipwire.grammar.types import Grammar, Intent, SlotEntries
+from lipwire.text import normalise, quoted, suggestion, tidy
 from lipwire.toml_file import read_toml
 
 __all__ = ["Grammar", "Intent", "grammar_of_texts", "read_grammar"]
@@ -28,7 +29,13 @@ def read_grammar(path: Path) -> Grammar:
         _check_nothing_slipped_into_slots(grammar)
         if not (grammar.intents or grammar.wake or grammar.expressions):
             raise InputError('has no commands. Add one: [intents.stop], and below it say = ["stop"].')
-        if clashes := set(grammar.expressions).intersection(compile_grammar(grammar).words):
+        words = compile_grammar(grammar).words
+        if unused := grammar.pronounce.keys() - words:
+            word = min(unused)
+            raise InputError(
+                f"in 'pronounce': no command has the word {quoted(word)}. {suggestion(word, words)}"
+            )
+        if clashes := set(grammar.expressions).intersection(words):
             raise InputError(
                 f"{quoted(min(clashes))} is both an expression and a word. Rename the expression."
             )
@@ -48,9 +55,10 @@ def _normalised(grammar: Grammar) -> Grammar:
         grammar,
         wake=normalise(grammar.wake or "") or None,
         expressions=_distinct(grammar.expressions, normalise, "expressions"),
-        slots={
-            name: _distinct(values, normalise, f"slots.{name}")
-            for name, values in _with_tidy_names(grammar.slots, "slots").items()
+        slots={name: _slot(name, one) for name, one in _with_tidy_names(grammar.slots, "slots").items()},
+        pronounce={
+            normalise(word): _distinct([ways] if isinstance(ways, str) else ways, tidy, f"pronounce.{word}")
+            for word, ways in _with_tidy_names(grammar.pronounce, "pronounce").items()
         },
         intents={
             name: replace(
@@ -61,6 +69,13 @@ def _normalised(grammar: Grammar) -> Grammar:
             for name, intent in _with_tidy_names(grammar.intents, "intents").items()
         },
     )
+
+
+def _slot(name: str, entries: SlotEntries) -> SlotEntries:
+    try:
+        return slots.normalised(entries)
+    except InputError as error:
+        raise InputError(f"in {quoted(f'slots.{name}')}: {error}") from error
 
 
 def _check_nothing_slipped_into_slots(grammar: Grammar) -> None:
