@@ -19,6 +19,7 @@ from lipwire_export.data.background import BUNDLED_BACKGROUND, load_background
 from lipwire_export.data.clips import Clip, has_video, load_clips
 from lipwire_export.data.seen import checksums
 from lipwire_export.edits import Edits, edits_path, load_edits, reapply, save_edits
+from lipwire_export.evaluation.held_out import held_out_trials, word_models
 from lipwire_export.evaluation.run_report import write_run_report
 from lipwire_export.expressions.teach import split_takes, teach_expressions
 from lipwire_export.progress import Progress
@@ -90,7 +91,9 @@ def train(
         own_background = set(background_files) - {BUNDLED_BACKGROUND}
         model = replace(model, trained_on=checksums([*(take.path for take in takes), *own_background]))
         _save(model, run.model)
-        write_run_report(run.folder, model, lessons, trained, progress)
+        trials = held_out_trials(lessons, trained) if lessons and trained else []
+        technical = word_models(lessons, trained) if lessons and trained else {}
+        write_run_report(run.folder, model, clips, trials, technical, progress)
     run.finish(commands, data, listed)
     return model
 

@@ -7,11 +7,14 @@ import pytest
 from scipy import stats
 
 from lipwire.errors import InputError
+from lipwire.inputs import Use
 from lipwire.recordings.manifest import Take
+from lipwire_export.comparison.compare import Comparison
 from lipwire_export.comparison.contest import parse_methods
 from lipwire_export.comparison.fold import Attempt
 from lipwire_export.comparison.material import split_into_folds
 from lipwire_export.comparison.standings import standing_of
+from lipwire_export.comparison.tables import recommendation
 from support import data_set, lipwire
 
 
@@ -48,7 +51,9 @@ def test_no_speaker_is_on_both_sides(speakers, folds):
 
 def attempt(wrong, copies):
     takes = np.arange(len(wrong)).repeat(copies)
-    return Attempt({}, {"on": -10.0}, {"on": 5}, 1.0, np.repeat(wrong, copies).astype(bool), takes)
+    return Attempt(
+        {}, {"on": -10.0}, {"on": 5}, 1.0, np.repeat(wrong, copies).astype(bool), takes, ["on"] * len(takes)
+    )
 
 
 @pytest.mark.parametrize("copies", [1, 20])
@@ -57,6 +62,23 @@ def test_the_t_test_is_paired_and_gains_nothing_from_copies(copies):
     standing = standing_of([attempt(other, copies)], [attempt(em, copies)], np.arange(8))
     assert standing.error_percent == 37.5
     assert standing.p_value == pytest.approx(stats.ttest_rel(other, em).pvalue, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("errors", "headline", "options"),
+    [
+        ({"hsa": 19, "mce": 20}, "Use the default", "as usual"),
+        ({"hsa": 8, "mce": 2, "immi": 19}, "Use mce.", "--trainer em --refine mce"),
+        ({"hsa": 38, "mce": 19}, "Use em.", "--trainer em --refine none"),
+    ],
+)
+def test_one_trainer_is_recommended_and_never_on_luck(errors, headline, options):
+    attempts = {name: [attempt(np.arange(40) < count, 1)] for name, count in ({"em": 20} | errors).items()}
+    methods = {name: standing_of(own, attempts["em"], np.arange(40)) for name, own in attempts.items()}
+    sizes = {"takes": 40, "folds": 1, "pairs": 40, "trials": 40, "hsa_paper_steps": 1}
+    verdict = recommendation(Comparison(use=Use.AUDIO, split_by="take", methods=methods, **sizes))
+    assert verdict.headline.startswith(headline) and options in verdict.next_step
+    assert "50% (20 of 40)" in verdict.facts[0]
 
 
 def test_em_always_runs_and_a_misspelt_method_is_refused():

@@ -57,6 +57,9 @@ def test_the_command_marks_test_rows_and_counts_false_alarms(eager, eager_model,
     page = (tmp_path / "evaluation.html").read_text(encoding="utf-8")
     assert "&lt;b&gt;&#34;x&#34;&lt;/b&gt;" in page and "<b>" not in page
     assert page.count("<img") == 2 and 'class="matrix"' in page
+    assert clean["counts"]["hit"] == [1, 2]
+    for said in ("This model is not ready to use.", "It got 50% (1 of 2) of the commands right in quiet."):
+        assert said in done.stderr and said in page
 
 
 def test_a_take_needs_no_wake_word(eager_model, yes, manifest):

@@ -9,7 +9,11 @@ from lipwire.errors import InputError
 from lipwire_export.evaluation.charts import chart, plot
 from lipwire_export.evaluation.page import (
     Bullets,
+    Grade,
+    Recording,
     Table,
+    Terms,
+    Verdict,
     check_page_path,
     confusions,
     print_blocks,
@@ -39,12 +43,23 @@ def test_words_stay_text_in_every_block(tmp_path, word):
     with plot("x", "y") as axes:
         axes.set_yticks([0], [word])
         drawn = chart(axes, word)
-    blocks = [word, Table([word], [[word]]), Bullets([word]), confusions(Counter({(word, word): 1})), drawn]
-    write_page(tmp_path / "page.html", word, {word: blocks})
+    terms = Terms({word: word})
+    blocks = [
+        word,
+        Table([word], [[word]]),
+        Bullets([word]),
+        terms,
+        Recording(word, word, None, terms),
+        drawn,
+    ]
+    matrix = confusions(Counter({(word, word): 1}))
+    write_page(
+        tmp_path / "page.html", word, Verdict(Grade.GOOD, word, [word], word), {word: blocks}, {"": matrix}
+    )
 
     page = Page(tmp_path / "page.html")
     assert not page.tags & {"b", "script"}
-    assert page.texts.count(word) == 10  # the title twice, the heading, and each place in the blocks
+    assert page.texts.count(word) == 18  # the title twice, the heading, and each place in the blocks
     assert ("alt", word) in page.attributes
     assert [value for name, value in page.attributes if name in ("src", "href")] == [drawn.address]
     assert word in ElementTree.fromstring(base64.b64decode(drawn.address.partition(",")[2])).itertext()
@@ -58,7 +73,7 @@ def test_words_cannot_steer_the_terminal(capsys):
 
 def test_a_large_vocabulary_lists_its_confusions():
     counts = Counter({(f"w{n}", f"w{n}"): 9 for n in range(500)}) + Counter({("w1", "w2"): 3})
-    assert confusions(counts).rows == [("w1", "w2", 3)]
+    assert confusions(counts)[-1].rows == [("w1", "w2", 3)]
 
 
 @pytest.mark.parametrize("name", ["model.lwm", "missing/report.html"])

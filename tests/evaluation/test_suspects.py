@@ -1,53 +1,66 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
-from msgspec.structs import replace
 
-from lipwire.inputs import Use
-from lipwire.model.verifier import Logistic
-from lipwire.recognition.judge import Examination, Trial
-from lipwire_export.evaluation.suspects import Suspect, confused_words, suspect_takes
-from lipwire_export.training.trials import Kind, Outcome
-
-
-@pytest.fixture
-def suspects(eager_model):
-    fit_is_the_clue = Logistic(np.ones(1, np.float32), np.full(1, 1e9, np.float32), 0.0)
-    verifier = replace(eager_model.speech.verifiers[Use.AUDIO], taught=fit_is_the_clue)
-    return lambda outcomes: suspect_takes(outcomes, {one.source: one.said for one in outcomes}, verifier)
+from lipwire.devices.media import read_audio
+from lipwire.recordings.manifest import Take
+from lipwire_export.data.augment import mix
+from lipwire_export.data.clips import Clip
+from lipwire_export.evaluation.suspects import confused_words, suspect_takes
+from lipwire_export.evaluation.trials import TakeTrial
 
 
-def heard(take, said, words, times=10, fit=3.0, kind=Kind.COMMAND):
-    trial = Trial(None, Use.AUDIO, None, Examination(None, np.array([fit]), 50.0))
-    return [Outcome(kind, take, trial, tuple(said.split()), tuple(words.split()))] * times
+def heard(number, said, words, times=10, accepted=True):
+    take = Take(Path(str(number)), "ana", said)
+    return [TakeTrial(take, tuple(said.split()), tuple(words.split()), accepted, noisy=True)] * times
 
 
-GOOD = [one for take, word in enumerate(["on", "off"] * 3) for one in heard(take, word, word)]
+def faults(trials):
+    clips = [Clip(take, None, None) for take in dict.fromkeys(one.take for one in trials)]
+    return {int(one.clip.take.path.name): one.fault for one in suspect_takes(clips, trials)}
 
 
-def test_a_take_of_another_word_is_named(suspects):
-    outcomes = GOOD + heard(9, "on", "off")
-    assert suspects(outcomes) == [Suspect(9, ("off",))]
-    assert confused_words(outcomes, ()) == []
+GOOD = [one for number, word in enumerate(["on", "off"] * 3) for one in heard(number, word, word)]
 
 
-def test_a_take_of_no_taught_word_is_named(suspects):
-    assert suspects(GOOD + heard(9, "on", "off", fit=-4)) == [Suspect(9, None)]
+def test_a_take_of_another_word_is_named():
+    trials = GOOD + heard(9, "on", "off")
+    assert faults(trials) == {9: "may be mislabelled: it is recognised as 'off'"}
+    assert confused_words(trials, ()) == []
+
+
+@pytest.mark.parametrize("guess", ["off", ""])
+def test_a_take_of_no_taught_word_is_named(guess):
+    assert faults(GOOD + heard(9, "on", guess, accepted=False)) == {
+        9: "is unlike the other takes with that text"
+    }
 
 
 @pytest.mark.parametrize(
     "innocent",
     [
         heard(9, "on", "off", 4) + heard(9, "on", "on", 6),  # hard in noise
-        heard(9, "on", "off", 1, fit=1),  # one doubtful hearing
-        heard(9, "on", "off", fit=-1, kind=Kind.UNTAUGHT),  # its word was not on offer
+        heard(9, "on", "off", 1),  # one noisy trial
         heard(9, "bin blue at z", "bin blue at s"),  # a sentence with one hard word
     ],
 )
-def test_an_innocent_take_is_not(suspects, innocent):
-    assert suspects(GOOD + innocent) == []
+def test_an_innocent_take_is_not(innocent):
+    assert faults(GOOD + innocent) == {}
 
 
-def test_words_that_are_alike_are_blamed_and_not_their_takes(suspects):
-    outcomes = GOOD + heard(8, "of", "off") + heard(9, "of", "off")
-    assert suspects(outcomes) == []
-    assert confused_words(outcomes, ()) == [("of", "off", 40.0)]
+def test_words_that_are_alike_are_blamed_and_not_their_takes():
+    trials = GOOD + heard(8, "of", "off") + heard(9, "of", "off")
+    assert faults(trials) == {}
+    assert confused_words(trials, ()) == [("of", "off", (20, 50))]
+
+
+@pytest.mark.parametrize(("snrs_db", "named"), [([40, 40, 0, 40], ["2"]), ([0, 0, 0, 0], [])])
+def test_a_take_is_buried_only_beside_the_speakers_others(yes, snrs_db, named):
+    sound = read_audio(yes)
+    noise = np.random.default_rng(0).standard_normal(len(sound), np.float32)
+    clips = [
+        Clip(Take(Path(str(number)), "ana", "yes"), mix(sound, noise, snr_db), None)
+        for number, snr_db in enumerate(snrs_db)
+    ]
+    assert [one.clip.take.path.name for one in suspect_takes(clips, []) if "noise" in one.fault] == named

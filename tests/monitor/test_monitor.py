@@ -13,17 +13,11 @@ import pytest
 import zmq
 from selenium.webdriver.support.wait import WebDriverWait
 
-from browser import chromium, monitor
+from browser import monitor
 from cameras import Mjpeg
 from lipwire.events import CameraHealth, Command, Health, Partial, Rejected
 from lipwire.service import control
 from support import AWKWARD_WORDS
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as driver:
-        yield driver
 
 
 @pytest.fixture

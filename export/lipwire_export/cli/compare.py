@@ -69,6 +69,8 @@ def compare(
         print_json(comparison)
     else:
         print_blocks(overview(comparison))
-    write_report(output, f"Trainers compared on {data.name}", comparison, attempts, progress.warnings)
+    verdict = write_report(
+        output, f"Trainers compared on {data.name}", comparison, attempts, progress.warnings
+    )
     shutil.rmtree(checkpoints, ignore_errors=True)
-    print(f"The report is in {output}", file=sys.stderr)
+    print(verdict, f"The report is in {output}", sep="\n", file=sys.stderr)

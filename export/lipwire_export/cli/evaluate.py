@@ -67,8 +67,8 @@ def evaluate(
         print_blocks([figures_table(results.conditions), *false_alarm_sentences(results)])
     else:
         print_json(results)
-    write_report(output, f"{Path(model).name} on {data.name}", evaluation, progress.warnings)
-    print(f"The report is in {output}", file=sys.stderr)
+    verdict = write_report(output, f"{Path(model).name} on {data.name}", evaluation, progress.warnings)
+    print(verdict, f"The report is in {output}", sep="\n", file=sys.stderr)
 
 
 @app.command()

@@ -32,6 +32,7 @@ class Attempt:
     seconds: float
     wrong: Bools  # (held-out segments,)
     takes: Ints  # (held-out segments,)
+    words: list[str]  # of the same segments
 
 
 class Fold:
@@ -68,6 +69,7 @@ class Fold:
         self._held_out = Segments.of([frames for segments in held_out.values() for frames in segments])
         in_order = np.flatnonzero(tried)[np.argsort(words[tried], kind="stable")]
         self._held_out_takes = self._takes[in_order]
+        self._held_out_words = [vocabulary.words[word] for word in words[in_order]]
         self._right = (np.cumsum(taught) - 1)[words[in_order]]
         self._trained: dict[Trainer, dict[str, Trained]] = {}
 
@@ -88,7 +90,9 @@ class Fold:
             seconds += time.thread_time() - began
             reached = {word: log_likelihood(hmm, self._segments[word]) for word, hmm in hmms.items()}
         frames = {word: len(segments.frames) for word, segments in self._segments.items()}
-        return Attempt(trained, reached, frames, seconds, self._wrong(hmms), self._held_out_takes)
+        return Attempt(
+            trained, reached, frames, seconds, self._wrong(hmms), self._held_out_takes, self._held_out_words
+        )
 
     def _train(self, trainer: Trainer) -> dict[str, Trained]:
         """One seed gives every trainer the same first model, and the same EM run from it."""

@@ -19,6 +19,7 @@ class Standing(Struct, frozen=True, kw_only=True):
     gain_a_frame: float  # nats over EM, on all words together
     words_above_em: int
     words_below_em: int
+    errors: int
     error_percent: float
     fold_error_percent: list[float]
     p_value: float | None  # two-sided paired t-test of the errors against EM's; None if they never differ
@@ -35,6 +36,7 @@ def standing_of(attempts: Sequence[Attempt], baseline: Sequence[Attempt], units:
         gain_a_frame=round(float(np.average(gains, weights=list(frames.values()))), 4),
         words_above_em=int((gains > _TIE_NATS_A_FRAME).sum()),
         words_below_em=int((gains < -_TIE_NATS_A_FRAME).sum()),
+        errors=sum(int(one.wrong.sum()) for one in attempts),
         error_percent=round(100 * float(np.concatenate([one.wrong for one in attempts]).mean()), 2),
         fold_error_percent=[round(100 * float(one.wrong.mean()), 2) for one in attempts],
         p_value=paired_p_value(_errors_by_unit(attempts, units) - _errors_by_unit(baseline, units)),

@@ -12,6 +12,7 @@ from lipwire.model.verifier import proven_per_h
 from lipwire_export.evaluation.conditions import View
 from lipwire_export.evaluation.room import Exposure
 from lipwire_export.evaluation.takes import Hearing
+from lipwire_export.evaluation.trials import Share
 from lipwire_export.word_errors import word_errors
 
 Key = TypeVar("Key", bound=Hashable)
@@ -32,6 +33,7 @@ class Figures(Struct, frozen=True, kw_only=True):
     named_percent: float | None  # of the answers about enrolled speakers
     misnamed_percent: float | None
     strangers_named_percent: float | None
+    counts: dict[str, Share]  # behind each of those percentages, by its name without `_percent`
 
 
 class FalseAlarms(Struct, frozen=True):
@@ -75,28 +77,28 @@ def figures_of(hearings: Sequence[Hearing], enrolled: Collection[str], speaker: 
         if one.identified and one.take.speaker
     ]
     known = [(who, named) for who, named in answers if who in names]
+    shares = {
+        "hit": Share.of(one.hit for one in commands),
+        "wrong": Share.of(bool(one.fired) and not one.hit for one in commands),
+        "word_error": Share(errors, words),
+        "untaught_accepted": Share.of(bool(one.fired) for one in untaught),
+        "named": Share.of(named == who for who, named in known),
+        "misnamed": Share.of(named not in (who, "") for who, named in known),
+        "strangers_named": Share.of(bool(named) for who, named in answers if who not in names),
+    }
     return Figures(
         use=hearings[0].condition.view,
         snr_db=hearings[0].condition.snr_db,
         speaker=speaker,
         commands=len(commands),
-        hit_percent=_percent([one.hit for one in commands]),
-        wrong_percent=_percent([bool(one.fired) and not one.hit for one in commands]),
-        word_error_percent=round(100 * errors / words, 1) if words else None,
         median_delay_ms=round(float(np.median(delays))) if delays else None,
         p95_delay_ms=round(float(np.percentile(delays, 95))) if delays else None,
         untaught=len(untaught),
-        untaught_accepted_percent=_percent([bool(one.fired) for one in untaught]),
-        named_percent=_percent([named == who for who, named in known]),
-        misnamed_percent=_percent([named not in (who, "") for who, named in known]),
-        strangers_named_percent=_percent([bool(named) for who, named in answers if who not in names]),
+        counts={name: share for name, share in shares.items() if share.whole},
+        **{f"{name}_percent": share.percent for name, share in shares.items()},
     )
 
 
 def false_alarms_of(exposure: Exposure) -> FalseAlarms:
     count, hours = len(exposure.alarms), exposure.hours
     return FalseAlarms(round(hours, 4), count, round(count / hours, 2), round(proven_per_h(count, hours), 2))
-
-
-def _percent(outcomes: Sequence[bool]) -> float | None:
-    return round(100 * sum(outcomes) / len(outcomes), 1) if outcomes else None

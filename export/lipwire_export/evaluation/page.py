@@ -1,8 +1,10 @@
 """The blocks that every report is made of, as one self-contained HTML file or as text on a terminal."""
 
+import base64
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from enum import IntEnum, auto
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -10,10 +12,39 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from lipwire.errors import InputError
 from lipwire.files import write_atomically
 from lipwire.text import printable
+from lipwire_export.evaluation.trials import Share
 
-Cell = str | int | float | None
+Cell = str | int | float | Share | None
 _MOST_MATRIX_WORDS = 80  # past this a matrix cannot be read, and its size grows with the square
 _MOST_CONFUSIONS = 100
+
+
+class Grade(IntEnum):
+    """The worst is the greatest."""
+
+    GOOD = auto()
+    UNTESTED = auto()
+    FAIR = auto()
+    POOR = auto()
+
+    @staticmethod
+    def of(*, fair: bool, poor: bool = False) -> "Grade":
+        return Grade.POOR if poor else Grade.FAIR if fair else Grade.GOOD
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What every report opens with."""
+
+    grade: Grade
+    headline: str
+    facts: Sequence[str]
+    next_step: str  # with commands between backticks
+
+    def __str__(self) -> str:
+        return "\n".join(
+            map(printable, [self.headline, *(f"  {line}" for line in (*self.facts, self.next_step))])
+        )
 
 
 @dataclass(frozen=True)
@@ -26,10 +57,6 @@ class Table:
         return [
             not any(isinstance(row[place], str) for row in self.rows) for place in range(len(self.columns))
         ]
-
-    @property
-    def texts(self) -> list[list[str]]:
-        return [[_text(cell) for cell in row] for row in self.rows]
 
 
 @dataclass(frozen=True)
@@ -58,16 +85,38 @@ class Bullets:
     items: Sequence[str]
 
 
-Block = str | Table | Matrix | Chart | Bullets
+@dataclass(frozen=True)
+class Terms:
+    meanings: Mapping[str, str]  # with commands between backticks
+
+
+@dataclass(frozen=True)
+class Recording:
+    title: str
+    caption: str
+    address: str | None  # a data URI; None if it has no sound
+    remedies: Terms
+
+
+Block = str | Table | Matrix | Chart | Bullets | Terms | Recording
 Sections = dict[str, Sequence[Block]]
 
 
-def confusions(counts: Counter[tuple[str, str]]) -> Matrix | Table:
+def confusions(counts: Counter[tuple[str, str]]) -> list[Block]:
     matrix = Matrix(counts)
     if len(matrix.words) <= _MOST_MATRIX_WORDS:
-        return matrix
-    wrong = [(said, heard or None, count) for (said, heard), count in counts.most_common() if said != heard]
-    return Table(("Said", "Heard", "Times"), wrong[:_MOST_CONFUSIONS])
+        legend = (
+            "Each row is a word that was said, and counts the model's guesses at it. Orange ones are errors."
+        )
+        return [legend, matrix] if counts else []
+    wrong = [
+        (said or None, heard or None, count) for (said, heard), count in counts.most_common() if said != heard
+    ]
+    return ["The commonest errors.", Table(("Said", "Guess", "Times"), wrong[:_MOST_CONFUSIONS])]
+
+
+def data_uri(media_type: str, content: bytes) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
 
 
 def check_page_path(path: Path | None) -> None:
@@ -78,7 +127,8 @@ def check_page_path(path: Path | None) -> None:
         raise InputError(f"{path}: cannot be written. Give a file in a folder that exists.")
 
 
-def write_page(path: Path, title: str, sections: Sections) -> None:
+def write_page(path: Path, title: str, verdict: Verdict, plain: Sections, technical: Sections) -> None:
+    """`plain` is for everyone, and follows the verdict."""
     templates = Environment(
         loader=PackageLoader(__package__, ""),
         autoescape=True,
@@ -86,8 +136,9 @@ def write_page(path: Path, title: str, sections: Sections) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    templates.globals |= {"kind": lambda block: type(block).__name__, "text_of": _text}
     page = templates.get_template("page.html").render(
-        title=title, sections=sections, kind=lambda block: type(block).__name__
+        title=title, verdict=verdict, plain=plain, technical=technical
     )
     write_atomically(path, page.encode(errors="replace"))
 
@@ -104,11 +155,16 @@ def print_blocks(blocks: Sequence[str | Table]) -> None:
         shown = table.Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
         for name, numeric in zip(block.columns, block.numeric, strict=True):
             shown.add_column(printable(name), justify="right" if numeric else "left", overflow="fold")
-        for row in block.texts:
-            shown.add_row(*map(printable, row))
+        for row in block.rows:
+            shown.add_row(*map(_terminal_text, row))
         terminal.print(shown)
+
+
+def _terminal_text(cell: Cell) -> str:
+    """A count goes under its percentage, or a table would not fit 80 columns."""
+    return str(cell).replace(" ", "\n", 1) if isinstance(cell, Share) else printable(_text(cell))
 
 
 def _text(cell: Cell) -> str:
     """Numbers show as they were rounded."""
-    return "–" if cell is None else cell if isinstance(cell, str) else f"{cell:,}"
+    return "–" if cell is None else str(cell) if isinstance(cell, str | Share) else f"{cell:,}"

@@ -1,116 +1,116 @@
-"""What the held-out takes say about the recordings: words that are alike, and takes with the wrong text."""
+"""What held-out trials say about the recordings: takes that are bad, and words that are alike."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from statistics import median
 from typing import NamedTuple
 
 import numpy as np
 
-from lipwire.model.verifier import Verifier
+from lipwire.arrays import Floats
+from lipwire.recordings.manifest import Take
+from lipwire.studio.levels import levels_db
+from lipwire.text import quoted
+from lipwire_export.data.clips import Clip
 from lipwire_export.evaluation.pairing import paired_words
-from lipwire_export.training.trials import Kind, Outcome
+from lipwire_export.evaluation.trials import Share, TakeTrial
 from lipwire_export.word_errors import word_errors
 
-Words = tuple[str, ...]
-
-_CONFUSED_SHARE = 0.1  # of two words' hearings
+_CONFUSED_SHARE = 0.1  # of two words' trials
 _LEAST_MISHEARINGS = 4
 _MAJORITY = 0.6
-_ENOUGH_HEARINGS = 6  # with fewer, the noise of one hearing may be to blame
-_HOPELESS_SHARE = 0.25  # of a take's hearings that are right,
+_ENOUGH_TRIALS = 3  # with fewer, and none in quiet, the noise may be to blame
+_HOPELESS_SHARE = 0.25  # of a take's trials that are heard as its text,
 _SOUND_SHARE = 0.7  # where those of the text's other takes are
+_BURIED_MARGIN_DB = 15.0  # from the room's level to the peak: `record` would have refused the take
+_USUAL_SPREAD_DB = 10.0  # one speaker's words differ by this much in one room
 
 
 class Confusion(NamedTuple):
     first: str
     second: str
-    percent: float
+    share: Share
 
 
 class Suspect(NamedTuple):
-    take: int
-    sounds_like: Words | None
+    clip: Clip
+    fault: str  # completes "This take ..."
 
 
-def commands_among(outcomes: Sequence[Outcome]) -> list[Outcome]:
-    return [one for one in outcomes if one.kind is Kind.COMMAND and one.heard]
-
-
-def confused_words(outcomes: Sequence[Outcome], ignored: Collection[int]) -> list[Confusion]:
+def confused_words(trials: Sequence[TakeTrial], ignored: Collection[Take]) -> list[Confusion]:
     """The worst first. It takes two takes to show it, since one may only be a bad take."""
     totals, takes = Counter[str](), defaultdict(list)
-    for one in commands_among(outcomes):
-        if one.source not in ignored:
+    for one in trials:
+        if one.take not in ignored:
             totals.update(one.said)
             for said, heard in paired_words(one.said, one.heard):
                 if said and heard and said != heard:
-                    takes[min(said, heard), max(said, heard)].append(one.source)
-    found = []
-    for (first, second), sources in takes.items():
-        share = len(sources) / (totals[first] + totals[second])
-        if share >= _CONFUSED_SHARE and len(sources) >= _LEAST_MISHEARINGS and len(set(sources)) > 1:
-            found.append(Confusion(first, second, 100 * share))
-    return sorted(found, key=lambda confusion: -confusion.percent)
-
-
-def suspect_takes(outcomes: Sequence[Outcome], texts: Sequence[Words], verifier: Verifier) -> list[Suspect]:
-    """`texts` has each take's words. Phrases that were joined from several takes accuse none of them."""
-    tried = [
-        (one, float(verifier.taught(one.trial.examination.clues)))
-        for one in outcomes
-        if one.kind in (Kind.COMMAND, Kind.UNTAUGHT)
-        and one.said == texts[one.source]
-        and one.trial
-        and one.trial.examination
+                    takes[min(said, heard), max(said, heard)].append(one.take)
+    found = [
+        Confusion(first, second, share)
+        for (first, second), misheard in takes.items()
+        if (share := Share(len(misheard), totals[first] + totals[second])).fraction >= _CONFUSED_SHARE
+        and share.part >= _LEAST_MISHEARINGS
+        and len(set(misheard)) > 1
     ]
-    if not (rightful := [fit for one, fit in tried if one.right]):
-        return []
-    poor_fit, usual_fit = np.maximum(np.quantile(rightful, (0.1, 0.5)), 0)
-    by_take, by_text = defaultdict(list), defaultdict(list)
-    for one, fit in tried:
-        by_take[one.source].append((one, fit))
-        by_text[one.said].append((one, fit))
-
-    suspects = []
-    for take, hearings in sorted(by_take.items()):
-        siblings = [(one, fit) for one, fit in by_text[texts[take]] if one.source != take]
-        vouched = _vouch([one for one, _ in siblings])
-        other = _other_text(hearings, poor_fit if len(hearings) >= _ENOUGH_HEARINGS else usual_fit, vouched)
-        # If its siblings are heard so too, the words are alike and the label is innocent.
-        if other and sum(one.heard == other and fit >= 0 for one, fit in siblings) <= _CONFUSED_SHARE * len(
-            siblings
-        ):
-            suspects.append(Suspect(take, other))
-        elif vouched and _is_hopeless([one for one, _ in hearings]):
-            suspects.append(Suspect(take, None))
-    return suspects
+    return sorted(found, key=lambda confusion: -confusion.share.fraction)
 
 
-def _other_text(hearings: Sequence[tuple[Outcome, float]], least_fit: float, vouched: bool) -> Words | None:
-    """What the take is mostly heard as instead, and fits as well as real takes of that text do.
-
-    A word or two of a sentence count only if other takes have `vouched` that the sentence is easy to hear.
-    """
-    votes = Counter(
-        one.heard
-        for one, fit in hearings
-        if fit >= least_fit
-        and word_errors(one.said, one.heard) > (0 if vouched else len(one.said) / 2)
-        and (one.kind is Kind.COMMAND or len(hearings) >= _ENOUGH_HEARINGS)
-    )
-    return next((text for text, count in votes.items() if count >= _MAJORITY * len(hearings)), None)
+def suspect_takes(clips: Sequence[Clip], trials: Sequence[TakeTrial]) -> list[Suspect]:
+    faults = dict(_misheard(trials)) | dict(_buried(clips))  # noise explains a mishearing, so it comes last
+    return [Suspect(clip, faults[clip.take]) for clip in clips if clip.take in faults]
 
 
-def _is_hopeless(hearings: Sequence[Outcome]) -> bool:
-    """Its own words were on offer, and hardly ever won."""
-    return (
-        len(hearings) >= _ENOUGH_HEARINGS
-        and hearings[0].kind is Kind.COMMAND
-        and sum(one.right for one in hearings) <= _HOPELESS_SHARE * len(hearings)
-    )
+def _buried(clips: Sequence[Clip]) -> Iterator[tuple[Take, str]]:
+    margins_db = defaultdict[str, dict[Take, float]](dict)
+    for clip in clips:
+        if clip.sound is not None and clip.words:
+            margins_db[clip.take.speaker][clip.take] = _margin_db(clip.sound)
+    for own in margins_db.values():
+        usual_db = median(own.values())
+        for take, margin_db in own.items():
+            if margin_db < min(_BURIED_MARGIN_DB, usual_db - _USUAL_SPREAD_DB):
+                yield (
+                    take,
+                    f"is buried in noise: {margin_db:.0f} dB above it, where {usual_db:.0f} is usual",
+                )
 
 
-def _vouch(siblings: Sequence[Outcome]) -> bool:
-    on_offer = [one for one in siblings if one.kind is Kind.COMMAND]
-    right = sum(one.right for one in on_offer)
-    return len({one.source for one in on_offer}) > 1 and right >= _SOUND_SHARE * len(on_offer)
+def _margin_db(sound: Floats) -> float:
+    levels = levels_db(sound.astype(np.float32))
+    return float(levels.max() - np.percentile(levels, 10))
+
+
+def _misheard(trials: Sequence[TakeTrial]) -> Iterator[tuple[Take, str]]:
+    by_text = defaultdict[str, defaultdict[Take, list[TakeTrial]]](lambda: defaultdict(list))
+    for one in trials:
+        if one.take:
+            by_text[one.take.text][one.take].append(one)
+    for by_take in by_text.values():
+        for take, own in by_take.items():
+            if _as_labelled(own) > _HOPELESS_SHARE or (
+                len(own) < _ENOUGH_TRIALS and all(one.noisy for one in own)
+            ):
+                continue
+            siblings = [one for other, tried in by_take.items() if other != take for one in tried]
+            if fault := _fault(own, siblings):
+                yield take, fault
+
+
+def _fault(own: Sequence[TakeTrial], siblings: Sequence[TakeTrial]) -> str | None:
+    """Of a take that is seldom heard as its text. If its siblings fare no better, the word is to blame."""
+    said = own[0].said
+    vouched = len({one.take for one in siblings}) > 1 and _as_labelled(siblings) >= _SOUND_SHARE
+    rival, votes = Counter(one.heard for one in own).most_common(1)[0]
+    if (
+        votes >= _MAJORITY * len(own)
+        and any(one.accepted and one.heard == rival for one in own)
+        and word_errors(said, rival) > (0 if vouched else len(said) / 2)  # any sentence may have a hard word
+        and Share.of(one.heard == rival for one in siblings).fraction <= _CONFUSED_SHARE
+    ):
+        return f"may be mislabelled: it is recognised as {quoted(' '.join(rival))}"
+    return "is unlike the other takes with that text" if vouched else None
+
+
+def _as_labelled(trials: Sequence[TakeTrial]) -> float:
+    return Share.of(one.heard == one.said for one in trials).fraction
