@@ -11,17 +11,13 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from msgspec.structs import replace
 from selenium.webdriver.support.wait import WebDriverWait
 
 from browser import chromium, monitor
 from cameras import Mjpeg
 from daemons import STAND_INS
-from lipwire import load_model
 from lipwire.bundled import DEMO_CLIP
 from lipwire.devices.media import read_audio
-from lipwire.model.file import save_model
-from lipwire.parts import face_parts
 from support import LIPWIRE, ROOT
 
 SKIN, SHADE, HAIR, LIPS, WHITE = (150, 180, 225), (120, 150, 200), (45, 50, 70), (105, 105, 190), (245,) * 3
@@ -50,14 +46,11 @@ def drawn_face() -> list[np.ndarray]:
 
 
 def main() -> None:
-    model, camera = load_model("builtin"), Mjpeg(drawn_face())
-    intents = model.grammar.intents
-    grammar = replace(model.grammar, intents=intents | {"stop": replace(intents["stop"], require_lips=True)})
+    camera = Mjpeg(drawn_face())
     camera.start()
     with tempfile.TemporaryDirectory() as folder, chromium() as browser:
-        save_model(replace(model, grammar=grammar, face=face_parts()), Path(folder, "model.lwm"))
         np.round(read_audio(DEMO_CLIP) * 32767).astype("<i2").tofile(f"{folder}/demo.raw")
-        Path(folder, "board.toml").write_text('name = "workshop"\nmodel = "model.lwm"\ncontrol = "control"')
+        Path(folder, "board.toml").write_text('name = "workshop"\nmodel = "builtin"\ncontrol = "control"')
         options = ["--config", "board.toml", "--bind", "ipc://events", "--camera", camera.device]
         options += ["--mic", f"command:{STAND_INS} mic demo.raw"]
         with (
@@ -67,7 +60,7 @@ def main() -> None:
             try:
                 browser.set_window_size(1200, 890)
                 browser.get(url)
-                script = "return events.children.length >= 6 && partial.textContent"
+                script = "return events.children.length >= 5 && partial.textContent"
                 WebDriverWait(browser, 60, 0.05).until(lambda _: browser.execute_script(script))
                 browser.save_screenshot(ROOT / "docs/monitor.png")
             finally:

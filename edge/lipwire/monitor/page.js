@@ -1,20 +1,33 @@
-// Whatever the daemon says is set as text, never as markup.
+// Whatever the daemon says is set as text, never as markup. A node is written only when it changes:
+// rewriting it would undo a selection, and a screen reader would say it again.
 
 const METER_RANGE_DB = 70;
-const REASONS = {
-  low_confidence: "not clearly a command",
-  ambiguous: "fits two phrases about equally",
-  no_wake: "the wake word must come first",
-  speaker: "not allowed for this speaker",
-  no_lips: "no visible mouth moved with it",
-  late: "decided too late to act on",
+const PATIENCE_MS = 2200; // with the wait between requests, a stalled connection shows within 3 s
+const MOST_EVENTS = 200;
+const ADVICE = {
+  low_confidence: ({ word }) => word
+    ? `The word “${word}” was unclear. Say it again, closer. If that keeps happening, record takes of it and train again.`
+    : "It was not clearly a command. Say it again, closer to the microphone.",
+  ambiguous: () => "It fits two commands about equally. Say it more slowly, or reword one of the two.",
+  inside_speech: () => "It was part of other speech. Pause for half a second before and after a command.",
+  not_a_command: () => "What followed the wake phrase is no command. Use the exact words: `lipwire inspect` lists them.",
+  interrupted: () => "Part of it was lost, muted or under the board's own sound. Say it again.",
+  no_wake: () => "Say the wake phrase first, and the command straight after it.",
+  speaker: () => "This speaker is not allowed to give it. Add them to the intent's `speakers`, or `lipwire enrol` more of their voice.",
+  no_lips: () => "No visible mouth moved with it. Face the camera while you speak.",
+  late: () => "It was decided too late to act on. Say it again, and stop other programs if that recurs.",
+};
+const NO_CONNECTION = {
+  status: "no connection",
+  title: "This page has lost its connection, so it cannot tell whether lipwire is listening.",
+  fix: "Check the SSH tunnel. If the monitor has stopped, run `lipwire monitor` and open its new address.",
 };
 
 const byId = (id) => document.getElementById(id);
 const percent = (share) => `${Math.round(100 * share)}%`;
 const along = (share) => `${100 * Math.min(Math.max(share, 0), 1)}%`;
+const lastShown = new Map();
 let cameraIsOn = false;
-let eventsShown = "";
 
 function element(tag, className, ...children) {
   const made = Object.assign(document.createElement(tag), { className });
@@ -22,25 +35,67 @@ function element(tag, className, ...children) {
   return made;
 }
 
-function showState({ ok, message, health, events = [] }) {
-  document.body.classList.toggle("stale", !ok);
-  Object.assign(byId("problem"), { hidden: ok, textContent: message ?? "" });
-  cameraIsOn = ok && !health.muted && health.camera.state !== "off";
-  const [status, tone] = !ok ? ["no daemon", "bad"]
-    : health.muted ? ["muted", "warn"]
-    : health.ok ? ["listening", "good"] : ["needs attention", "bad"];
-  Object.assign(byId("status"), { textContent: status, className: `tag ${tone}` });
-  if (!cameraIsOn) {
-    showPicture({ message: !ok || health.muted ? "No picture." : "No camera is in use. Name one in board.toml." });
+function hasChanged(id, ...values) {
+  const before = lastShown.get(id);
+  return before !== lastShown.set(id, JSON.stringify(values)).get(id);
+}
+
+function setText(id, textContent, className = "") {
+  if (hasChanged(id, textContent, className)) Object.assign(byId(id), { textContent, className });
+}
+
+// For lipwire's own sentences, which put commands between backticks.
+function prose(text) {
+  return text.split("`").map((piece, place) => place % 2 ? element("code", "", piece) : piece);
+}
+
+function setProse(id, text) {
+  if (hasChanged(id, text)) byId(id).replaceChildren(...prose(text));
+}
+
+function showState(state) {
+  if (!state) return showOutage(NO_CONNECTION);
+  const { message, health, events, troubles } = state;
+  if (!health) return showOutage({ status: "no daemon", title: "The daemon does not answer.", fix: message });
+  const [status, tone] = health.muted ? ["muted", "warn"] : health.ok ? ["listening", "good"] : ["needs attention", "bad"];
+  setText("status", status, `tag ${tone}`);
+  setText("source", health.source);
+  showProblems(troubles.map(({ check, detail, fix }) => ({ title: `The ${check} needs attention.`, detail, fix })));
+  cameraIsOn = !health.muted && health.camera.state !== "off";
+  if (health.muted) {
+    hidePicture("Muted: nothing is recognised, and no picture is shown. To listen again, run `lipwire ctl unmute`.");
+  } else if (!cameraIsOn) {
+    hidePicture("No camera is in use. Name one in board.toml, or with `--camera`.");
   }
-  if (!ok) return;
-  byId("source").textContent = health.source;
+  byId("readings").hidden = false;
   showGauges(health);
   showHealth(health);
   const latest = events.at(-1);
   const isFresh = latest?.type === "partial" && health.stream_s - latest.decided_s < 1.5;
-  byId("partial").textContent = isFresh ? latest.text : "";
+  setText("partial", isFresh ? latest.text : "");
   showEvents(events.filter((event) => event.type !== "partial"));
+}
+
+function showOutage(outage) {
+  forgetState(outage.status, "bad");
+  showProblems([outage]);
+}
+
+// Nothing that may no longer be true stays on show.
+function forgetState(status, tone) {
+  cameraIsOn = false;
+  setText("status", status, `tag ${tone}`);
+  setText("partial", "");
+  byId("readings").hidden = true;
+  hidePicture("No picture until the daemon answers.");
+}
+
+function showProblems(problems) {
+  if (!hasChanged("problems", problems)) return;
+  byId("problems").replaceChildren(...problems.map(({ title, detail, fix }) => element("div", "",
+    element("strong", "bad", title),
+    ...(detail ? [element("samp", "", detail)] : []),
+    element("p", "", ...prose(fix)))));
 }
 
 function showGauges({ mic, streams, audio_weight }) {
@@ -48,82 +103,104 @@ function showGauges({ mic, streams, audio_weight }) {
   byId("level").style.width = onMeter(mic.level_db);
   byId("level").className = mic.peak_db > -0.5 ? "bad" : "good";
   byId("peak").style.left = onMeter(mic.peak_db);
-  byId("level-text").textContent =
-    mic.level_db === null ? "no sound" : `${Math.round(mic.level_db)} dB, peak ${Math.round(mic.peak_db)}`;
+  setText("level-text",
+    mic.level_db === null ? "no sound" : `${Math.round(mic.level_db)} dB, peak ${Math.round(mic.peak_db)}`);
   const audio = streams.includes("audio") ? audio_weight : 0;
   const lips = streams.includes("lips") ? 1 - audio : 0;
   byId("audio-weight").style.width = along(audio);
   byId("lips-weight").style.width = along(lips);
-  byId("audio-text").textContent = `sound ${percent(audio)}`;
-  byId("lips-text").textContent = `lips ${percent(lips)}`;
+  setText("audio-text", `sound ${percent(audio)}`);
+  setText("lips-text", `lips ${percent(lips)}`);
 }
 
-function showHealth(health) {
-  const device = ({ state, problem }, extra = "") =>
-    [problem ? `${state}: ${problem}` : state + extra, { ok: "good", off: "", starting: "warn" }[state] ?? "bad"];
-  const { mic, camera } = health;
-  const rows = {
-    Microphone: device(mic),
-    Camera: device(camera, camera.fps ? `, ${Math.round(camera.fps)} fps` : ""),
-    Face: health.face_in_view ? ["in view", "good"] : ["not tracked"],
-    Model: [health.model.split("/").at(-1)],
-    Lag: [`${Math.round(1000 * health.lag_s)} ms`],
-    "Sound lost": [`${mic.lost_s} s`, mic.gaps ? "warn" : ""],
-    CPU: [`${Math.round(health.cpu_percent)}%`],
-    Memory: [`${Math.round(health.memory_mb)} MB`],
-  };
-  byId("health").replaceChildren(...Object.entries(rows).map(([name, [value, tone = ""]]) =>
-    element("div", "", element("dt", "", name), element("dd", tone, value))));
+function showHealth({ mic, camera, model, lag_s, cpu_percent, memory_mb }) {
+  const tone = ({ state }) => ({ ok: "good", off: "", starting: "warn" })[state] ?? "bad";
+  setText("mic", mic.state, tone(mic));
+  setText("camera", camera.state + (camera.fps ? `, ${Math.round(camera.fps)} fps` : ""), tone(camera));
+  setText("model", model.split("/").at(-1));
+  setText("lag", `${Math.round(1000 * lag_s)} ms`);
+  setText("lost", `${mic.lost_s} s`, mic.gaps ? "warn" : "");
+  setText("cpu", `${Math.round(cpu_percent)}%`);
+  setText("memory", `${Math.round(memory_mb)} MB`);
 }
 
 function showEvents(events) {
-  const key = events.map((event) => `${event.boot}${event.type}${event.seq}`).join();
-  if (key === eventsShown) return; // redrawing would undo a selection
-  eventsShown = key;
-  byId("no-events").hidden = events.length > 0;
-  byId("events").replaceChildren(...events.reverse().map((event) => {
-    const details = [
-      event.reason && (REASONS[event.reason] ?? event.reason),
-      event.intent && `intent ${event.intent}`,
-      ...Object.entries(event.slots ?? {}).map(([name, value]) => `${name} = ${[value].flat().join(", ")}`),
-      event.speaker,
-      percent(event.confidence),
-      event.streams?.join(" + "),
-    ];
-    return element("li", "",
-      element("span", `tag ${event.type}`, event.type),
-      element("bdi", "said", event.text ?? event.name),
-      element("time", "", new Date(1000 * event.unix_s).toLocaleTimeString()),
-      element("p", "", details.filter(Boolean).join(" · ")));
-  }));
+  const list = byId("events");
+  const listed = new Set([...list.children].map((item) => item.dataset.key));
+  const fresh = events.filter((event) => !listed.has(keyOf(event)));
+  if (!fresh.length) return;
+  byId("no-events").hidden = true;
+  const { scrollTop, scrollHeight } = list;
+  list.prepend(...fresh.reverse().map(eventItem));
+  if (scrollTop) list.scrollTop = scrollTop + list.scrollHeight - scrollHeight; // keep the reader's place
+  while (list.children.length > MOST_EVENTS) list.lastChild.remove();
 }
 
-function showPicture({ picture, message }) {
-  byId("frame").hidden = !picture;
-  Object.assign(byId("no-picture"), { hidden: Boolean(picture), textContent: message ?? "" });
-  if (!picture) return;
+function keyOf({ boot, type, seq }) {
+  return `${boot} ${type} ${seq}`;
+}
+
+function eventItem(event) {
+  const details = [
+    event.intent && `intent ${event.intent}`,
+    ...Object.entries(event.slots ?? {}).map(([name, value]) => `${name} = ${[value].flat().join(", ")}`),
+    event.speaker && `speaker ${event.speaker}`,
+    "confidence" in event && `confidence ${percent(event.confidence)}`,
+    "held_s" in event && `held for ${event.held_s.toFixed(1)} s`,
+    event.streams?.length && `from ${event.streams.join(" + ")}`,
+  ];
+  const advice = event.reason && (ADVICE[event.reason]?.(event) ?? event.reason);
+  const item = element("li", "",
+    element("span", `tag ${event.type}`, event.type),
+    element("bdi", "said", event.text ?? event.name),
+    element("time", "", new Date(1000 * event.unix_s).toLocaleTimeString()),
+    ...(advice ? [element("p", "advice", ...prose(advice))] : []),
+    element("p", "", details.filter(Boolean).join(" · ")));
+  item.dataset.key = keyOf(event);
+  return item;
+}
+
+function hidePicture(reason) {
+  byId("frame").hidden = byId("aim").hidden = true;
+  byId("picture").removeAttribute("src");
+  byId("no-picture").hidden = false;
+  setProse("no-picture", reason);
+}
+
+function showPicture(view) {
+  if (!cameraIsOn) return; // it was asked for before a mute or an outage
+  if (!view?.picture) return hidePicture(view?.message ?? "The picture is not arriving. The connection is too slow.");
+  const { picture, framing, advice } = view;
+  byId("frame").hidden = byId("aim").hidden = false;
+  byId("no-picture").hidden = true;
   byId("picture").src = `data:image/jpeg;base64,${picture.jpeg}`;
+  setText("framing", framing, `tag ${framing === "well placed" ? "good" : "warn"}`);
+  setProse("framing-advice", advice);
   byId("mouth").hidden = !picture.mouth_box;
   if (!picture.mouth_box) return;
   const [x, y, width, height] = picture.mouth_box;
+  byId("mouth").className = framing === "well placed" ? "placed" : "";
   Object.assign(byId("mouth").style, {
-    left: along(x / picture.width),
-    top: along(y / picture.height),
+    left: `${100 * x / picture.width}%`,
+    top: `${100 * y / picture.height}%`,
     width: along(width / picture.width),
     height: along(height / picture.height),
   });
 }
 
 // One request at a time, so a slow link lowers the rate, and none while the tab is out of sight.
+// `show` gets null when no answer comes in time.
 async function poll(name, periodMs, isWanted, show) {
   for (;;) {
     if (!document.hidden && isWanted()) {
-      show(await fetch(name).then((response) => response.json()).catch(() => (
-        { ok: false, message: "The monitor has stopped. Run `lipwire monitor`, and open its new address." })));
+      const answer = await fetch(name, { signal: AbortSignal.timeout(PATIENCE_MS) })
+        .then((response) => response.json()).catch(() => null);
+      if (!document.hidden) show(answer);
     }
     await new Promise((resolve) => setTimeout(resolve, periodMs));
   }
 }
 
+document.addEventListener("visibilitychange", () => forgetState("connecting", ""));
 poll("state", 150, () => true, showState);
 poll("picture", 120, () => cameraIsOn, showPicture);

@@ -1,27 +1,33 @@
-"""The page's server. It holds no state: each request is passed to the daemon's control socket.
+"""The page's server. Each request is passed to the daemon's control socket.
 
 So it works with any daemon, keys or none, and a page that is closed costs the daemon nothing.
 """
 
 import re
 import secrets
+from functools import cached_property
 from pathlib import Path
 from socketserver import TCPServer, ThreadingMixIn
+from typing import TYPE_CHECKING
 from wsgiref.simple_server import WSGIRequestHandler, WSGIServer
 
 import bottle
 import msgspec
+from msgspec.structs import replace
 
 from lipwire.errors import InputError
+from lipwire.monitor.troubles import troubles
 from lipwire.service import control
 from lipwire.service.stamp import path_as_text
+
+if TYPE_CHECKING:
+    from lipwire.monitor.framing import Viewfinder
 
 _FILES = {
     "": ("page.html", "text/html"),
     "page.css": ("page.css", "text/css"),
     "page.js": ("page.js", "text/javascript"),
 }
-_QUESTIONS = {"state": control.Recent(), "picture": control.Picture()}
 _LOOPBACK_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:[0-9]+)?")  # a tunnel may change the port
 _HEADERS = {
     "Cache-Control": "no-store",
@@ -31,7 +37,7 @@ _HEADERS = {
     "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",
 }
-_TIMEOUT_S = 3
+_TIMEOUT_S = 1.5  # under the page's own, so that a stuck daemon is not taken for a stalled connection
 
 
 class _QuietHandler(WSGIRequestHandler):
@@ -71,6 +77,11 @@ class Monitor(ThreadingMixIn, WSGIServer):
         self.server_name, self.server_port = self.socket.getsockname()
         self.setup_environ()
 
+    def server_close(self) -> None:
+        super().server_close()
+        if "_viewfinder" in vars(self):
+            self._viewfinder.close()
+
     def _get(self, path: str) -> object:
         secret, slash, name = path.removeprefix("/").partition("/")
         if not (
@@ -80,18 +91,34 @@ class Monitor(ThreadingMixIn, WSGIServer):
             return _response(403, b"Open the address that `lipwire monitor` printed.", "text/plain")
         if not slash:
             return bottle.HTTPResponse(status=308, headers={"Location": f"/{self._secret}/"})
-        if name in _QUESTIONS:
-            return _response(200, msgspec.json.encode(self._ask(_QUESTIONS[name])), "application/json")
+        if answer := {"state": self._state, "picture": self._picture}.get(name):
+            try:
+                content = answer()
+            except InputError as error:
+                content = {"message": path_as_text(str(error))}
+            return _response(200, msgspec.json.encode(content), "application/json")
         if name in _FILES:
             file_name, kind = _FILES[name]
             return _response(200, Path(__file__).with_name(file_name).read_bytes(), kind)
         return _response(404, b"There is no such page.", "text/plain")
 
-    def _ask(self, request: control.Request) -> control.Reply:
-        try:
-            return control.ask(request, self._control_socket, _TIMEOUT_S)
-        except InputError as error:
-            return control.Reply(False, path_as_text(str(error)))
+    def _state(self) -> dict[str, object]:
+        reply = control.ask(control.Recent(), self._control_socket, _TIMEOUT_S)
+        assert reply.health
+        return {"health": reply.health, "events": reply.events, "troubles": list(troubles(reply.health))}
+
+    def _picture(self) -> dict[str, object]:
+        snapshot = control.ask(control.Picture(), self._control_socket, _TIMEOUT_S).picture
+        assert snapshot
+        framing, advice, mouth_box = self._viewfinder.aim(snapshot)
+        return {"picture": replace(snapshot, mouth_box=mouth_box), "framing": framing, "advice": advice}
+
+    @cached_property
+    def _viewfinder(self) -> "Viewfinder":
+        """A board with no camera never loads OpenCV."""
+        from lipwire.monitor.framing import Viewfinder
+
+        return Viewfinder()
 
 
 def _is_our_own(environ: dict[str, str]) -> bool:
