@@ -43,7 +43,7 @@ COVERED_BY = {
     "keys new": [KEYS],
     "keys allow": [KEYS],
     "service install": ["test_project.py::test_a_project_installs_as_a_service"],
-    "bridge mqtt": ["service/mqtt/test_bridge.py"],
+    "bridge mqtt": ["bridges/mqtt/test_bridge.py"],
     "parts": ["test_parts.py"],
     "parts add": ["test_parts.py"],
 }

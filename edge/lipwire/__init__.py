@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 __all__ = [
     "AnyEvent", "Command", "Event", "Expression", "Gap", "Health", "InputError", "Lost", "Notice", "Partial",
-    "Recognizer", "Rejected", "Silent", "Speaker", "Stale", "Stream", "Subscriber", "Use", "VideoFrame",
-    "Wake", "Word", "load_model",
+    "Recognizer", "Rejected", "Release", "Silent", "Speaker", "Stale", "Stream", "Subscriber", "Use",
+    "VideoFrame", "Wake", "Word", "load_model",
 ]  # fmt: skip
 
 if TYPE_CHECKING:
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
         Health,
         Partial,
         Rejected,
+        Release,
         Speaker,
         Wake,
         Word,

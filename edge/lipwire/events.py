@@ -84,6 +84,7 @@ class Expression(Timed, frozen=True, kw_only=True):
 class Release(Timed, frozen=True, kw_only=True):
     """The end of the last `Expression`, whose `start_s` it has."""
 
+    type: ClassVar[Literal["release"]]
     name: str
     held_s: float
 

@@ -31,7 +31,10 @@ class SoundIntake:
 
     def take(self, samples: NDArray[Any]) -> Floats:
         """Samples of shape (n,) or (n, 1). The resampler holds back the last 40 ms or so."""
-        floats = _full_scale(_one_channel(samples))
+        return self.resample(_full_scale(_one_channel(samples)))
+
+    def resample(self, floats: Floats) -> Floats:
+        """As `take`, for one row of float32 that needs no checking."""
         return self._resampler.resample_chunk(floats) if self._resampler else floats
 
     def drain(self) -> Floats:

@@ -12,7 +12,7 @@ import pytest
 import zmq
 
 from lipwire import InputError, Subscriber
-from lipwire.events import Command, Health, topic
+from lipwire.events import Command, Expression, Health, Release, topic
 from lipwire.service import keys
 from lipwire.service.config import EventSettings
 from lipwire.service.delivery import Delivery, Lost, Silent, Stale
@@ -250,6 +250,19 @@ def test_a_command_that_waited_too_long_is_withheld(opened):
     time.sleep(0.7)
     assert drain(subscriber) == []
     assert [notice.event for notice in notices if isinstance(notice, Stale)] == [old]
+
+
+def test_a_late_release_arrives_only_if_its_expression_did(opened):
+    publisher = opened(Publisher(EventSettings(free_endpoint()), "board"))
+    subscriber = opened(Subscriber(publisher.endpoint, max_age_s=0.5, on_notice=lambda _: None))
+    greet(publisher, subscriber)
+    smile = {"name": "smile", "start_s": 0, "end_s": 1, "decided_s": 1}
+    publisher.publish(Expression(confidence=1, **smile))
+    assert subscriber.receive(20).type == "expression"
+    for event in (Release(held_s=1, **smile), Expression(confidence=1, **smile), Release(held_s=2, **smile)):
+        publisher.publish(event)
+    time.sleep(0.7)
+    assert [event.held_s for event in drain(subscriber)] == [1]
 
 
 def test_age_does_not_depend_on_the_boards_wall_clock():

@@ -25,6 +25,7 @@ COMMAND_MODULES = (
     "keys",
     "install",
     "bridge",
+    "wyoming",
     "parts",
 )
 # A unit's sandbox may hide the offline package, so no command that a unit runs may need it to be built.

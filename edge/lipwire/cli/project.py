@@ -5,7 +5,6 @@ A command turns to the project only when it is not told what to work on, and the
 
 from __future__ import annotations
 
-import re
 import shlex
 import sys
 from pathlib import Path
@@ -69,13 +68,13 @@ def project_model(otherwise: str = "MODEL") -> str:
 def project_endpoints() -> list[str]:
     """Where the project's daemon publishes, if this is a project and that is not the default."""
     from lipwire.events import DEFAULT_ENDPOINT
-    from lipwire.service.endpoint import normalise
+    from lipwire.service.endpoint import from_this_machine, normalise
 
     project = current_project()
     if not project or (bind := normalise(_settings(project).events.bind)) == DEFAULT_ENDPOINT:
         return []
     announce(project.config)
-    return [re.sub(r"^tcp://(0\.0\.0\.0|\*):", "tcp://127.0.0.1:", bind)]
+    return [from_this_machine(bind)]
 
 
 def project_control() -> Path | None:

@@ -6,9 +6,10 @@ import numpy as np
 
 from lipwire.arrays import Floats, Ints
 from lipwire.inputs import SAMPLE_RATE
+from lipwire.intake import SoundIntake
 
 # Bytes a sample, by ALSA's names, best first: quiet I2S microphones need their low bits.
-SAMPLE_BYTES = {"S32_LE": 4, "S24_3LE": 3, "S24_LE": 4, "FLOAT_LE": 4, "S16_LE": 2}
+SAMPLE_BYTES = {"S32_LE": 4, "S24_3LE": 3, "S24_LE": 4, "FLOAT_LE": 4, "S16_LE": 2, "U8": 1}
 _SWITCH_RATIO = 10.0  # of power: two live channels never take turns, and an empty one is soon left
 _POWER_MEMORY_S = 2.0
 
@@ -29,11 +30,7 @@ class PcmDecoder:
         self._channel = 0 if channel == "auto" else channel
         # Past the first two, an array's channels may carry what the loudspeaker plays.
         self._powers = np.zeros(2) if channel == "auto" and pcm.channels > 1 else None
-        self._resampler = None
-        if pcm.rate_hz != SAMPLE_RATE:
-            import soxr
-
-            self._resampler = soxr.ResampleStream(pcm.rate_hz, SAMPLE_RATE, 1)
+        self._intake = SoundIntake(pcm.rate_hz)
 
     def decode(self, data: bytes) -> Floats:
         data = self._rest + data
@@ -45,14 +42,19 @@ class PcmDecoder:
             self._powers += [len(frames) * frames[:, channel].var() for channel in (0, 1)]
             if self._powers[1 - self._channel] > _SWITCH_RATIO * self._powers[self._channel]:
                 self._channel = 1 - self._channel
-        mono: Floats = np.ascontiguousarray(frames[:, self._channel])
-        return self._resampler.resample_chunk(mono) if self._resampler else mono
+        return self._intake.resample(np.ascontiguousarray(frames[:, self._channel]))
+
+    def drain(self) -> Floats:
+        """What the resampler still holds, at the end of the sound."""
+        return self._intake.drain()
 
 
 def _to_floats(data: bytes, encoding: str) -> Floats:
     match encoding:
         case "S16_LE":
             return _scaled(np.frombuffer(data, "<i2"), bits=16)
+        case "U8":
+            return _scaled(np.frombuffer(data, np.uint8), bits=8) - 1
         case "FLOAT_LE":
             floats: Floats = np.nan_to_num(np.frombuffer(data, "<f4")).clip(-1, 1)
             return floats

@@ -4,7 +4,6 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-
 # A list of values, a table of `from` and `to`, or a table of each value's synonyms.
 SlotEntries = tuple[str | int, ...] | dict[str, int | str | tuple[str, ...]]
 

@@ -17,7 +17,9 @@ class Admission:
     """Make one before binding `socket`, which from then on is encrypted and closed to unlisted keys."""
 
     def __init__(self, socket: zmq.Socket[bytes], secret_key: Path, client_keys: Path) -> None:
-        socket.curve_publickey, socket.curve_secretkey = keys.read_pair(secret_key)
+        # The board's own bridges connect with the board's key. Whoever has that could pass for it anyway.
+        self._own_key, socket.curve_secretkey = keys.read_pair(secret_key)
+        socket.curve_publickey = self._own_key
         self._folder = client_keys
         self._admitted = set(keys.clients(client_keys).values())
         socket.curve_server = True
@@ -30,7 +32,7 @@ class Admission:
 
     def callback(self, domain: str, key: bytes) -> bool:
         """Asked by the authenticator about each new connection."""
-        return key in self._admitted
+        return key in self._admitted or key == self._own_key
 
     def refresh(self) -> bool:
         """Read the folder again, and say whether any key has been taken away."""

@@ -7,6 +7,7 @@ from typing import Annotated, TypeVar
 from msgspec import Meta, Struct, field
 from msgspec.structs import replace
 
+from lipwire.bridges.settings import ActionSettings, FeedbackSettings, MqttSettings, Table, WyomingSettings
 from lipwire.devices.settings import CameraSettings, MicSettings
 from lipwire.errors import InputError
 from lipwire.events import DEFAULT_ENDPOINT
@@ -50,6 +51,17 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
     camera: CameraSettings = CameraSettings()
     events: EventSettings = EventSettings()
     review: ReviewSettings = ReviewSettings()
+    feedback: FeedbackSettings | None = None
+    mqtt: MqttSettings | None = None
+    wyoming: WyomingSettings | None = None
+    actions: ActionSettings | None = None
+
+    @property
+    def bridges(self) -> dict[str, Table]:
+        """Those of their tables that are there, by name."""
+        return {
+            name: table for name in self.__struct_fields__ if isinstance(table := getattr(self, name), Table)
+        }
 
 
 def load_config(
@@ -63,17 +75,17 @@ def load_config(
 ) -> Config:
     """The file's settings, or the defaults, under the command line's. A file's paths start at its folder."""
     config = _anchored(read_toml(path, Config), path.absolute().parent) if path else Config()
-    return _override(
+    return overridden(
         config,
         model=model,
         control=control,
-        mic=_override(config.mic, device=mic),
-        camera=_override(config.camera, device=camera),
-        events=_override(config.events, bind=bind),
+        mic=overridden(config.mic, device=mic),
+        camera=overridden(config.camera, device=camera),
+        events=overridden(config.events, bind=bind),
     )
 
 
-def _override(table: _Table, **changes: object) -> _Table:
+def overridden(table: _Table, **changes: object) -> _Table:
     """Built anew, so that it is checked again."""
     values = {name: getattr(table, name) for name in table.__struct_fields__}
     return type(table)(**values | {name: value for name, value in changes.items() if value is not None})
@@ -86,6 +98,10 @@ def _anchored(config: Config, folder: Path) -> Config:
     events = config.events
     return replace(
         config,
+        **{
+            name: replace(table, **{key: anchor(path) for key, path in table.files.items()})
+            for name, table in config.bridges.items()
+        },
         model=config.model if config.model == "builtin" else anchor(config.model),
         control=anchor(config.control),
         review=replace(config.review, folder=anchor(config.review.folder)),

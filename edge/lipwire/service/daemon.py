@@ -9,8 +9,10 @@ from typing import cast
 
 import zmq
 
+from lipwire.arrays import Floats
 from lipwire.errors import InputError
 from lipwire.events import AnyEvent, DeviceState, Event, Health, Partial, Timed
+from lipwire.inputs import Gap, VideoFrame
 from lipwire.recognition.stream import Stream
 from lipwire.service import control, system
 from lipwire.service.control import AnyRequest, ControlServer, Reply, Snapshot
@@ -39,6 +41,7 @@ class Daemon:
         monotonic: Callable[[], float] = time.monotonic,
     ) -> None:
         self.observers: list[Callable[[Event, Stream], None]] = []
+        self.screen: Callable[[Floats, float, float], Floats | Gap] | None = None  # as `Feedback.screen`
         self.engine, self.feed, self.publisher = engine, feed, publisher
         self._control = control_server
         self._max_late_s = max_late_s
@@ -74,6 +77,9 @@ class Daemon:
         """Decode what has come in."""
         now_s = self._turn_s = self._monotonic()
         for item in self.feed.take(now_s):
+            if self.screen and not isinstance(item, Gap | VideoFrame):
+                stream_s = self.engine.stream.time_s
+                item = self.screen(item, stream_s, now_s - self.feed.age_s(stream_s, now_s))
             self._publish(self.engine.feed(item, now_s))
         if self.feed.ended and not self.engine.is_muted(now_s):
             self._publish(self.engine.stream.finish())

@@ -31,6 +31,13 @@ def normalise(endpoint: str) -> str:
     return f"tcp://{'127.0.0.1' if tcp[1] == 'localhost' else tcp[1]}:{int(tcp[2])}"
 
 
+def from_this_machine(bind: str) -> str:
+    """Where a program on the daemon's own machine connects."""
+    return re.sub(r"^tcp://(0\.0\.0\.0|\*):", "tcp://127.0.0.1:", normalise(bind)).replace(
+        "//[::]:", "//[::1]:"
+    )
+
+
 def is_local(endpoint: str) -> bool:
     """Whether no other machine could reach a normalised endpoint. In doubt, one could."""
     tcp = _TCP.fullmatch(endpoint)

@@ -47,6 +47,12 @@ def open_daemon(config: Config, replay: Path | None = None, *, fast: bool = Fals
             store = Store(Path(config.review.folder), config.review.max_mb)
             daemon.observers.append(opened.enter_context(closing(store)))
             _log.info("keeping the sound of commands and near misses in %s", config.review.folder)
+        if config.feedback and not replay:
+            from lipwire.bridges.feedback import Feedback
+
+            feedback = Feedback(config.feedback, lambda: engine.recognizer.model.grammar)
+            daemon.observers.append(opened.enter_context(closing(feedback)))
+            daemon.screen = feedback.screen
         yield daemon
         if feed.ended:
             publisher.wait_on_close()

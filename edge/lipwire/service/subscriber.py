@@ -16,7 +16,7 @@ import msgspec
 import zmq
 
 from lipwire.errors import InputError
-from lipwire.events import DEFAULT_ENDPOINT, AnyEvent, Command, Event, Health, topic
+from lipwire.events import DEFAULT_ENDPOINT, AnyEvent, Command, Event, Expression, Health, Release, topic
 from lipwire.service import keys
 from lipwire.service.delivery import Delivery, Notice, Stale
 
@@ -89,6 +89,7 @@ class Subscriber(Generic[E_co]):
         self._on_notice = on_notice
         self._decoder = msgspec.json.Decoder(AnyEvent)
         self._waiting: deque[tuple[AnyEvent, Callable[[float], float]]] = deque()
+        self._held: set[tuple[str, str]] = set()  # the source and name of each expression that was given out
         self._context = zmq.Context()
         self._links: list[_Link] = []
         # Whole types, because `seq` counts by type; and health, which shows silence and the daemon's clock.
@@ -153,7 +154,12 @@ class Subscriber(Generic[E_co]):
         while self._waiting:
             event, age_at = self._waiting.popleft()
             age_s = age_at(time.monotonic())
+            if isinstance(event, Release) and (event.source, event.name) in self._held:
+                self._held.remove((event.source, event.name))
+                return cast(E_co, event)  # however late, it must stop what its expression started
             if age_s <= self._max_age_s:
+                if isinstance(event, Expression):
+                    self._held.add((event.source, event.name))
                 return cast(E_co, event)
             if not isinstance(event, Health):  # a newer one is a second away
                 self._on_notice(Stale(event, age_s))

@@ -1,19 +1,23 @@
 """A connection to an MQTT broker that keeps coming back, and never delivers an old event."""
 
 import logging
+import os
 import socket
 import ssl
 import sys
 import threading
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from paho.mqtt.client import Client
+from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
+from lipwire.bridges.settings import MqttSettings
 from lipwire.errors import InputError
+from lipwire.text_file import read_text
 
 _DEFAULT_PORTS = {"mqtt": 1883, "mqtts": 8883}
 _KEEPALIVE_S = 10
@@ -34,16 +38,16 @@ class Broker:
         return f"{self.host}:{self.port}"
 
 
-def describe_broker(
-    url: str,
-    *,
-    username: str | None = None,
-    password: str | None = None,
-    ca_file: Path | None = None,
-    cert_file: Path | None = None,
-    key_file: Path | None = None,
-) -> Broker:
+def describe_broker(settings: MqttSettings) -> Broker:
     """Check all that can be checked without connecting."""
+    url, username, password = (
+        settings.broker,
+        settings.username,
+        os.environ.get("LIPWIRE_MQTT_PASSWORD") or None,
+    )
+    ca_file, cert_file, key_file = settings.ca_file, settings.cert_file, settings.key_file
+    if settings.password_file:
+        password = read_text(Path(settings.password_file), max_mb=1).rstrip("\r\n")
     if "@" in url:  # and is not repeated in the message
         raise InputError(
             "--broker: leave the login out. Use --username, and --password-file for the password."
@@ -69,10 +73,13 @@ def describe_broker(
     return Broker(host, port, tls, username, password)
 
 
-def _tls_context(ca_file: Path | None, cert_file: Path | None, key_file: Path | None) -> ssl.SSLContext:
+def _tls_context(ca_file: str | None, cert_file: str | None, key_file: str | None) -> ssl.SSLContext:
     loading = ca_file
     try:
         context = ssl.create_default_context(cafile=ca_file)
+        # Python 3.13 turns this on, and then refuses an authority made as mosquitto-tls(7) shows, which
+        # states no key usage. Signatures, dates and the host name are checked all the same.
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
         if loading := cert_file:
             # With no password given, OpenSSL would prompt for one, and a service cannot answer.
             context.load_cert_chain(loading, key_file, password="")
@@ -84,9 +91,19 @@ def _tls_context(ca_file: Path | None, cert_file: Path | None, key_file: Path | 
 
 
 class Connection:
-    """Connects in the background, for ever. If it is cut, the broker retains `will`, a topic and payload."""
+    """Connects in the background, for ever. If it is cut, the broker retains `will`, a topic and payload.
 
-    def __init__(self, broker: Broker, client_id: str, will: tuple[str, bytes]) -> None:
+    `listeners` are called, in the connection's own thread, with each message that their topic filter matches.
+    """
+
+    def __init__(
+        self,
+        broker: Broker,
+        client_id: str,
+        will: tuple[str, bytes],
+        listeners: Mapping[str, Callable[[MQTTMessage], None]],
+    ) -> None:
+        self._listeners = listeners
         self._broker = broker
         self._will = will
         self._sessions = 0
@@ -107,6 +124,8 @@ class Connection:
         client.on_connect_fail = lambda *_: self._on_failure(sys.exception())
         client.on_disconnect = lambda _client, _data, _flags, reason, _properties: self._on_cut(reason)
         client.on_unsubscribe = lambda _client, _data, message_id, *_: self._on_answer(message_id)
+        for topic, listener in listeners.items():
+            client.message_callback_add(topic, _as_callback(listener))
         client.connect_async(broker.host, broker.port, _KEEPALIVE_S)
         client.loop_start()
 
@@ -153,6 +172,8 @@ class Connection:
 
     def _on_reply(self, reason: ReasonCode) -> None:
         if not reason.is_failure:
+            for topic in self._listeners:  # before any state says that we are online
+                self._client.subscribe(topic)
             self._sessions += 1
             self._last_complaint = None
             _log.info("%s: connected.", self._broker)
@@ -186,6 +207,10 @@ class Connection:
         if complaint != self._last_complaint:
             _log.warning("%s: %s Trying again.", self._broker, complaint)
         self._last_complaint = complaint
+
+
+def _as_callback(listener: Callable[[MQTTMessage], None]) -> Callable[[Client, object, MQTTMessage], None]:
+    return lambda _client, _data, message: listener(message)
 
 
 def _tune(opened: object) -> None:
