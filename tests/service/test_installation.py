@@ -1,10 +1,16 @@
+import re
+import shlex
 import stat
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
 from lipwire import InputError
+from lipwire.bridges.feedback import tune
 from lipwire.bundled import BUILTIN_MODEL
+from lipwire.devices.writer import wav_bytes
 from lipwire.service import installation, keys
 from lipwire.service.config import load_config
 from support import lipwire, program
@@ -13,10 +19,46 @@ UNIT = "etc/systemd/system/lipwire.service"
 
 
 def install(root, model=None, config=None, board=None, i2s=False):
-    changes = installation.plan(root, model, config, board, i2s=i2s)
+    changes = installation.plan(root, model, config, board, i2s=i2s).changes
     for change in changes:
         installation.apply(change)
     return changes
+
+
+@pytest.fixture
+def bridged(tmp_path):
+    """Settings that ask for every bridge."""
+    (folder := tmp_path / "project").mkdir()
+    (folder / "secret.txt").write_text("open sesame")
+    (folder / "ding.wav").write_bytes(wav_bytes(tune("wake")))
+    (folder / "do.toml").write_text('[[action]]\nintent = "stop"\nrun = ["date"]')
+    (folder / "board.toml").write_text(
+        'feedback = { wake = "ding.wav", accepted = true }\n[wyoming]\n'
+        '[mqtt]\nusername = "ana"\npassword_file = "secret.txt"\n[actions]\nfile = "do.toml"\n'
+    )
+    return folder / "board.toml"
+
+
+class Keyed:
+    """A project that lists ana and ben, installed once. Its two folders of clients are `here` and `there`."""
+
+    def __init__(self, folder):
+        self.folder, self.root = folder, folder / "root"
+        self.here, self.there = folder / "clients", self.root / "etc/lipwire/keys/clients"
+        for name in ("pi", "ana", "ben", "cy"):
+            keys.create(folder, name)
+        self.allow("ana", self.here)
+        self.allow("ben", self.here)
+        (folder / "b.toml").write_text('[events]\nsecret_key = "pi.key_secret"\nclient_keys = "clients"')
+        self.install()
+
+    def allow(self, name, where):
+        keys.allow(self.folder / f"{name}.key", where)
+
+    def install(self):
+        install(self.root, config=self.folder / "b.toml")
+        assert install(self.root, config=self.folder / "b.toml") == install(self.root) == []
+        return [path.stem for path in keys.listed(self.there)]
 
 
 def test_a_dry_run_lists_what_a_real_one_writes_and_a_second_changes_nothing(tmp_path):
@@ -27,13 +69,13 @@ def test_a_dry_run_lists_what_a_real_one_writes_and_a_second_changes_nothing(tmp
     assert install(tmp_path) == []
 
 
-def test_the_unit_passes_systemds_own_check_which_can_fail(tmp_path):
+def test_the_units_pass_systemds_own_check_which_can_fail(tmp_path, bridged):
     def verify(unit):
         command = [program("systemd-analyze"), "verify", "--recursive-errors=no", unit]
         return subprocess.run(command, capture_output=True, text=True)
 
-    install(tmp_path)
-    for unit in (tmp_path / UNIT, installation.FIRMWARE / "systemd/lipwire.service"):
+    install(tmp_path, config=bridged)
+    for unit in (tmp_path / UNIT).parent.glob("*.service"):
         result = verify(unit)
         assert result.returncode == 0, result.stderr
     (tmp_path / UNIT).write_text((tmp_path / UNIT).read_text().replace("WatchdogSec", "WatchDogSec"))
@@ -86,3 +128,110 @@ def test_the_i2s_driver_is_added_once(tmp_path):
     assert install(tmp_path, i2s=True) == []
     assert boot.read_text().splitlines().count("dtoverlay=googlevoicehat-soundcard") == 1
     assert "otg_mode=1\n" in boot.read_text()
+
+
+def test_what_was_allowed_and_revoked_in_the_installed_folder_stays(tmp_path):
+    project = Keyed(tmp_path)
+    keys.revoke("ben", project.there)
+    project.allow("cy", project.there)
+    assert project.install() == ["ana", "cy"]
+    again = lipwire("service", "install", "--config", tmp_path / "b.toml", "--root", project.root)
+    assert "ben was revoked" in again.stderr
+    (project.there / "ana.key").unlink()
+    project.allow("ben", project.there)
+    assert project.install() == ["ben", "cy"]
+
+
+def test_a_key_that_was_revoked_before_any_install_had_seen_it_stays_out(tmp_path):
+    project = Keyed(tmp_path)
+    project.allow("cy", project.here)
+    project.allow("cy", project.there)
+    keys.revoke("cy", project.there)
+    assert project.install() == ["ana", "ben"]
+
+
+def test_a_key_that_is_replaced_in_the_project_is_replaced_in_the_service(tmp_path):
+    project = Keyed(tmp_path)
+    (project.here / "ben.key").write_bytes((tmp_path / "cy.key").read_bytes())
+    assert project.install() == ["ana", "ben"]
+    assert keys.read_public(project.there / "ben.key") == keys.read_public(tmp_path / "cy.key")
+
+
+def test_lists_that_differ_with_no_record_of_why_are_not_guessed_at(tmp_path):
+    project = Keyed(tmp_path)
+    project.there.with_name("offered.json").unlink()
+    (project.there / "ben.key").unlink()
+    with pytest.raises(InputError, match="Make them agree"):
+        project.install()
+    keys.revoke("ben", project.here)
+    assert project.install() == ["ana"]
+
+
+def test_settings_that_name_no_model_keep_the_one_that_is_installed(tmp_path):
+    def installed():
+        return Path(load_config(tmp_path / "etc/lipwire/board.toml").model).name
+
+    (new := tmp_path / "new.toml").write_text("# mine\n[mic]\ngain_db = 3")
+    for model, wanted in ((None, "builtin"), (str(BUILTIN_MODEL), "model.lwm"), ("builtin", "builtin")):
+        install(tmp_path, model)
+        install(tmp_path, config=new)
+        assert installed() == wanted
+
+
+def test_each_bridges_table_adds_a_unit_with_its_files_and_removing_it_takes_the_unit_away(tmp_path, bridged):
+    def units():
+        return sorted(path.stem for path in (tmp_path / UNIT).parent.rglob("*.service"))
+
+    install(tmp_path, config=bridged)
+    assert units() == sorted(2 * ["lipwire", "lipwire-actions", "lipwire-mqtt", "lipwire-wyoming"])
+    assert install(tmp_path) == []
+    for name, table in load_config(tmp_path / "etc/lipwire/board.toml").bridges.items():
+        for key, path in table.files.items():
+            assert Path(path).read_bytes() == Path(load_config(bridged).bridges[name].files[key]).read_bytes()
+            assert Path(path).parent == tmp_path / "etc/lipwire/files"
+            assert stat.S_IMODE(Path(path).stat().st_mode) == 0o600
+
+    bridged.write_text("[wyoming]")
+    assert installation.plan(tmp_path, None, bridged, None, i2s=False).retired == [
+        "lipwire-mqtt",
+        "lipwire-actions",
+    ]
+    install(tmp_path, config=bridged)
+    assert units() == sorted(2 * ["lipwire", "lipwire-wyoming"])
+
+
+def test_a_unit_of_the_owners_is_neither_removed_nor_replaced(tmp_path, bridged):
+    install(tmp_path)
+    (own := (tmp_path / UNIT).with_stem("lipwire-mqtt")).write_text("[Service]")
+    install(tmp_path)
+    with pytest.raises(InputError, match="of your own"):
+        install(tmp_path, config=bridged)
+    assert own.read_text() == "[Service]"
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "cure"),
+    [
+        ("board.toml", '[mqtt]\nbroker = "http://x"', "mqtt://HOST"),
+        ("board.toml", '[wyoming]\nuri = "10350"', "Write it like"),
+        ("board.toml", '[feedback]\nwake = "absent.wav"', "absent.wav"),
+        ("do.toml", '[[action]]\nwake = true\nrun = ["aplay", "ding.wav"]', "could not reach"),
+        ("do.toml", '[[action]]\nwake = true\nrun = ["/home/ana/bin/lamp"]', "could not reach"),
+    ],
+)
+def test_a_bridge_that_could_not_run_installs_nothing(tmp_path, bridged, file, text, cure):
+    bridged.with_name(file).write_text(text)
+    with pytest.raises(InputError, match=cure):
+        install(tmp_path, config=bridged)
+    assert not (tmp_path / "etc").exists()
+
+
+def test_no_command_in_a_unit_needs_the_offline_package(tmp_path, bridged):
+    """After an editable install it is in a folder of its own, which the sandbox hides."""
+    install(tmp_path, config=bridged)
+    units = "".join(path.read_text() for path in (tmp_path / UNIT).parent.glob("*.service"))
+    commands = re.findall(r"^Exec\w+=.* -m lipwire (.*)", units, re.MULTILINE)
+    hidden = "import sys; sys.modules['lipwire_export'] = None; from lipwire.cli.main import main; main()"
+    assert len(commands) == 5
+    for command in commands:
+        subprocess.run([sys.executable, "-c", hidden, *shlex.split(command), "--help"], check=True)

@@ -31,7 +31,10 @@ def install(
     ),
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what would be done.")] = False,
 ) -> None:
-    """Copy the settings, model and keys to /etc/lipwire, and start the service. Safe to repeat."""
+    """Copy the settings, model and keys to /etc/lipwire, and start the service. Safe to repeat.
+
+    Each of the tables mqtt, wyoming and actions in the settings adds a service of its own.
+    """
     from lipwire.cli.output import print_result
     from lipwire.service import installation
 
@@ -44,29 +47,34 @@ def install(
         raise InputError(
             "this system is not running systemd. Use --root DIR, or run `lipwire serve` yourself."
         )
+
+    def run(*commands: str) -> None:
+        for command in commands if live else ():
+            print_result({"run": command}, f"run {command}")
+            if not dry_run and subprocess.run(command.split(), stdout=sys.stderr).returncode:
+                raise InputError(
+                    f"`{command}` failed. Run this with sudo, or see `journalctl -u 'lipwire*'`."
+                )
+
     try:
-        changes = installation.plan(root, model, config, board, i2s=i2s)
-        for change in changes:
+        plan = installation.plan(root, model, config, board, i2s=i2s)
+        run(*(f"systemctl stop {unit}" for unit in plan.retired))
+        for change in plan.changes:
             if not dry_run:
                 installation.apply(change)
             print_result({change.verb: str(change.path)}, f"{change.verb} {change.path}")
     except OSError as error:
         cure = "Run this with sudo." if isinstance(error, PermissionError) else "Check --root."
         raise InputError(f"{error.filename}: {error.strerror}. {cure}") from error
-    for command in _commands(changed=bool(changes)) if live else ():
-        print_result({"run": command}, f"run {command}")
-        if not dry_run and subprocess.run(command.split(), stdout=sys.stderr).returncode:
-            raise InputError(f"`{command}` failed. Run this with sudo, or see `journalctl -u lipwire`.")
-    if not changes:
-        print("lipwire: already installed, and up to date", file=sys.stderr)
-    elif i2s:
-        print('lipwire: reboot for the I2S microphone. To share it, set device = "i2smic".', file=sys.stderr)
-
-
-def _commands(*, changed: bool) -> list[str]:
-    return [
+    run(
         "systemd-sysusers /etc/sysusers.d/lipwire.conf",
         "systemd-tmpfiles --create /etc/tmpfiles.d/lipwire.conf",
         "systemctl daemon-reload",
-        f"systemctl {'restart' if changed else 'start'} lipwire",
-    ]
+        f"systemctl {'restart' if plan.changes else 'start'} {' '.join(plan.units)}",
+    )
+    for note in plan.notes:
+        print(f"lipwire: {note}", file=sys.stderr)
+    if not plan.changes:
+        print("lipwire: already installed, and up to date", file=sys.stderr)
+    elif i2s:
+        print('lipwire: reboot for the I2S microphone. To share it, set device = "i2smic".', file=sys.stderr)

@@ -2,6 +2,7 @@
 
 import re
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from lipwire.errors import InputError
@@ -9,6 +10,7 @@ from lipwire.files import make_folder, write_atomically
 from lipwire.text import quoted, suggestion
 
 _LARGEST_BYTES = 16_384  # a certificate is 400 bytes
+_REVOKED = "revoked.txt"
 _Z85_KEY = re.compile(rb"[0-9a-zA-Z.\-:+=^!/*?&<>()\[\]{}@%$#]{40}")
 
 
@@ -64,9 +66,19 @@ def revoke(name: str, folder: Path) -> None:
     if (path := paths.get(name.removesuffix(".key"))) is None:
         raise InputError(f"{folder}: lists no {quoted(name)}. {suggestion(name, paths)}")
     try:
+        with suppress(InputError, OSError):  # neither a damaged file nor a full disk may keep a client in
+            key = read_public(path)
+            with (folder / _REVOKED).open("ab") as record:
+                record.write(key + b"\n")
         path.unlink()
     except OSError as error:
         raise InputError(f"{path}: cannot be removed ({error.strerror}). Try with sudo.") from error
+
+
+def revoked(folder: Path) -> set[str]:
+    """Every key that was ever revoked there. Only the listed keys decide who is admitted."""
+    record = folder / _REVOKED
+    return set(record.read_text(errors="replace").split()) if record.exists() else set()
 
 
 def read_public(path: Path) -> bytes:
