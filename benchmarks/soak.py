@@ -31,6 +31,7 @@ from lipwire.service.config import EventSettings
 from lipwire.service.daemon import Daemon
 from lipwire.service.engine import Engine
 from lipwire.service.live import LiveFeed
+from lipwire.service.models import load
 from lipwire.service.publisher import Publisher
 from lipwire.service.system import memory_mb
 
@@ -75,7 +76,7 @@ class Rig:
         self._mic, self._camera = Device(), Device()
         self._true_times_s: dict[int, float] = {}
         self.feed = LiveFeed(self._mic, self._camera if video else None, 0.6, lambda: self.now_s)
-        engine = Engine(model, Recognizer(load_model(model)), has_sound=True, video_offset_s=None)
+        engine = Engine(load(model), Recognizer(load_model(model)), has_sound=True, video_offset_s=None)
         self._decode, engine.feed = engine.feed, self._measure_and_decode
         self._publisher = Publisher(EventSettings(endpoint), "soak")
         self._daemon = Daemon(engine, self.feed, self._publisher, None, 2.0, lambda: self.now_s)

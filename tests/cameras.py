@@ -18,6 +18,7 @@ import pytest
 
 class LoopbackCamera:
     scheme = ""
+    tls = None
 
     def __init__(self, pictures):
         with socket.create_server(("127.0.0.1", 0)) as probe:
@@ -45,6 +46,8 @@ class LoopbackCamera:
 
         self._flowing.set()
         self._server = Server(self._address, Handler)
+        if self.tls:
+            self._server.socket = self.tls.wrap_socket(self._server.socket, server_side=True)
         threading.Thread(target=self._server.serve_forever, args=[0.02], daemon=True).start()
 
     def kill(self):
@@ -121,9 +124,13 @@ class Ribbon:
 
     def __init__(self, folder, pictures):
         self._folder = folder
-        film = (cv2.cvtColor(cv2.resize(picture, (640, 480)), cv2.COLOR_BGR2YUV_I420) for picture in pictures)
-        (folder / "film.yuv").write_bytes(b"".join(frame.tobytes() for frame in film))
+        (folder / "film.yuv").write_bytes(b"".join(map(self._full_range_yuv420, pictures)))
         self.kill()
+
+    @staticmethod
+    def _full_range_yuv420(picture):
+        luma, red, blue = cv2.split(cv2.cvtColor(cv2.resize(picture, (640, 480)), cv2.COLOR_BGR2YCrCb))
+        return luma.tobytes() + blue[::2, ::2].tobytes() + red[::2, ::2].tobytes()
 
     def start(self):
         (self._folder / "absent").unlink()

@@ -25,12 +25,12 @@ STAND_INS = shlex.join([sys.executable, "-S", str(ROOT / "tests/stand_ins.py")])
 
 
 class Served:
-    def __init__(self, folder, arguments):
+    def __init__(self, folder, arguments, **options):
         self.endpoint = f"ipc://{folder}/events"
         self.log = folder / "log"
         with self.log.open("w") as log:
             command = [*LIPWIRE, "serve", *map(str, arguments), "--bind", self.endpoint]
-            self.process = subprocess.Popen(command, stderr=log)
+            self.process = subprocess.Popen(command, stderr=log, **options)
         self.events = []
         self.subscriber = Subscriber(self.endpoint, max_age_s=60, on_notice=lambda _: None)
 
@@ -58,9 +58,11 @@ class Served:
 
 @pytest.fixture
 def folder(monkeypatch):
-    """Short enough for socket paths. Daemons keep their control sockets here, and stand-ins their flags."""
+    """Short enough for socket paths. Daemons keep their sockets and state here, and stand-ins their flags."""
     with tempfile.TemporaryDirectory() as name:
         monkeypatch.setenv("XDG_RUNTIME_DIR", name)
+        monkeypatch.setenv("XDG_STATE_HOME", name)
+        monkeypatch.delenv("STATE_DIRECTORY", raising=False)
         monkeypatch.setenv("STAND_IN", name)
         monkeypatch.setenv("PATH", f"{name}:{os.environ['PATH']}")
         Path(name, "rpicam-vid").write_text(f'#!/bin/sh\nexec {STAND_INS} rpicam-vid "$@"\n')
@@ -72,8 +74,8 @@ def folder(monkeypatch):
 def serve(folder):
     daemons = []
 
-    def start(*arguments):
-        daemons.append(Served(Path(tempfile.mkdtemp(dir=folder)), arguments))
+    def start(*arguments, place=None, **options):
+        daemons.append(Served(place or Path(tempfile.mkdtemp(dir=folder)), arguments, **options))
         return daemons[-1]
 
     yield start

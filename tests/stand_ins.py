@@ -36,6 +36,7 @@ def mic(path):
 def rpicam_vid(*options):
     value = dict(itertools.pairwise(options))
     assert (value["--codec"], value["-o"], value["-t"]) == ("yuv420", "-", "0")
+    assert "--mode" in value, "the real one would crop the picture"
     frame_bytes = int(value["--width"]) * int(value["--height"]) * 3 // 2
     film = Path(os.environ["STAND_IN"], "film.yuv")
     frames = film.read_bytes() if film.exists() else b"\x80" * frame_bytes

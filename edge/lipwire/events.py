@@ -98,7 +98,7 @@ class Speaker(Event, frozen=True, kw_only=True):
 
 
 class DeviceHealth(Struct, frozen=True, kw_only=True):
-    """`off` is not in use, `silent` gives only zeros, and `down` is being retried, for the reason given."""
+    """`off` is not in use, `silent` never changes, and `down` is being retried, for the reason given."""
 
     state: DeviceState = "off"
     problem: str | None = None

@@ -54,7 +54,7 @@ _SOURCES = {
     Part.FACE_MESH: _Source(
         "face_landmark.tflite",
         "1055cb9d4a9ca8b8c688902a3a5194311138ba256bcc94e336d8373a5f30c814",
-        _GOOGLE + "face_landmark.tflite?generation=1676323214951585",
+        _GOOGLE + "face_landmark.tflite?generation=1676316347980492",
         _FROM_WHEEL,
     ),
 }

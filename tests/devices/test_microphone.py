@@ -8,8 +8,11 @@ import numpy as np
 import psutil
 import pytest
 
+from lipwire.bundled import DEMO_CLIP
 from lipwire.devices import alsa
+from lipwire.devices.cards import CardChoice
 from lipwire.devices.child import DeviceError
+from lipwire.devices.media import read_audio
 from lipwire.devices.microphone import Microphone
 from lipwire.devices.pcm import PcmFormat
 from lipwire.devices.settings import MicSettings
@@ -56,6 +59,7 @@ def open_mic(device, **settings):
         (offer("S16_LE S24_3LE", "1", "[8000 44100]"), 0, ("S24_3LE", 44_100, 1)),
         (offer("S16_LE", "6", "16000"), 0, ("S16_LE", 16_000, 6)),
         (offer("U8 S16_LE S32_LE", "[1 32]", "ALL"), 4, ("S32_LE", 48_000, 5)),
+        (offer("S16_LE", "[1 2]", "[8000 48000]") + offer("S16_LE", "1", "8000"), 0, ("S16_LE", 48_000, 2)),
         (b"audio open error: Device or resource busy", 0, alsa.USUAL_FORMAT),
     ],
 )
@@ -87,6 +91,47 @@ def test_auto_finds_the_card_and_its_format(tmp_path, monkeypatch):
         assert (mic.device, mic.pcm) == ("hw:CARD=Device,DEV=0", PcmFormat("S16_LE", 44_100, 1))
     assert len(samples) <= 16_000
     assert np.median(samples) == pytest.approx(0.5, abs=0.001)
+
+
+@pytest.fixture
+def choice(monkeypatch):
+    """`auto` has been through ALSA's default, and has had sound from the headset for a minute."""
+    choice = CardChoice()
+    choice.plugged_in = ["headset", "webcam"]
+    monkeypatch.setattr(alsa, "capture_cards", lambda: list(choice.plugged_in))
+    choice.failed(0)
+    choice.delivered(60)
+    return choice
+
+
+def test_auto_stays_with_a_card_that_overran_or_is_busy(choice):
+    for now_s in range(60, 120):
+        choice.failed(now_s)
+        assert choice.device == "headset"
+
+
+def test_another_card_stands_in_only_while_the_first_is_unplugged(choice):
+    choice.plugged_in.remove("headset")
+    choice.failed(61)
+    assert choice.device == "headset"
+    for now_s in (70, 71):
+        choice.failed(now_s)
+    choice.delivered(72)
+    assert (choice.goes_back(73), choice.device) == (False, "webcam")
+    choice.plugged_in.append("headset")
+    assert (choice.goes_back(75), choice.device) == (True, "headset")
+
+
+def test_a_microphone_that_is_stuck_at_one_value_is_not_ok():
+    with open_mic("command:while printf %0640d 0; do sleep 0.02; done") as mic:
+        assert read_until(mic, lambda _: mic.watch.state(time.monotonic())[0] == "silent").all()
+
+
+def test_a_command_that_slips_a_byte_is_heard_again(tmp_path):
+    sound = np.round(read_audio(DEMO_CLIP)[:8000] * 32768).astype("<i2")
+    (tmp_path / "slipped").write_bytes(sound.tobytes()[1:])
+    with open_mic(f"command:cat {tmp_path}/slipped; sleep 60") as mic:
+        assert np.array_equal(read_until(mic, lambda count: count >= 7999) * 32768, sound[1:])
 
 
 def test_a_missing_arecord_names_its_package(monkeypatch):

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 
-from lipwire.devices.meter import Meter
-from lipwire.devices.pcm import PcmDecoder, PcmFormat
+from lipwire.bundled import DEMO_CLIP
+from lipwire.devices.media import read_audio
+from lipwire.devices.meter import Meter, is_flat
+from lipwire.devices.pcm import ByteAligner, PcmDecoder, PcmFormat
 
 RAMP = np.linspace(-0.9, 0.9, 999)
 
@@ -51,3 +53,29 @@ def test_the_meter_reads_the_last_second():
     meter.add(tone(440, 16_000), 2.0)
     assert meter.read_db(2.5) == (-9.0, -6.0)
     assert meter.read_db(4.0) == (None, None)
+
+
+def through_aligner(data):
+    aligner = ByteAligner()
+    return b"".join(aligner.aligned(data[at : at + 2561]) for at in range(0, len(data), 2561))
+
+
+@pytest.mark.parametrize(("gain", "step"), [(0.01, 1), (1, 1), (30, 1), (1, 256)])
+def test_sound_that_has_not_slipped_is_left_alone(gain, step):
+    samples = (read_audio(DEMO_CLIP) * gain * 32767).clip(-32767, 32767) // step * step
+    data = samples.astype("<i2").tobytes()
+    assert through_aligner(data) == data
+
+
+@pytest.mark.parametrize("at", [9000, 9001, 50_000])
+def test_a_lost_byte_spoils_only_a_moment(at):
+    data = np.round(read_audio(DEMO_CLIP) * 32767).astype("<i2").tobytes()
+    heard = through_aligner(data[:at] + data[at + 1 :])
+    assert heard.endswith(data[at + 6000 :])
+
+
+def test_a_stuck_converter_is_flat_after_resampling_and_a_faint_hiss_is_not():
+    decoder = PcmDecoder(PcmFormat("S16_LE", 44_100, 1))
+    decoder.decode(b"\xff\x7f" * 9000)
+    assert is_flat(decoder.decode(b"\xff\x7f" * 9000))
+    assert not is_flat(0.05 + np.random.default_rng(0).normal(0, 1e-5, 320))

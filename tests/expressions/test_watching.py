@@ -18,6 +18,7 @@ from lipwire.errors import InputError
 from lipwire.expressions.shape import FACING, STEP_S, face_shape
 from lipwire.inputs import SAMPLE_RATE, Use, VideoFrame
 from lipwire.service.engine import Engine
+from lipwire.service.models import load
 from lipwire.vision.tracker import MouthTracker
 from support import LIPWIRE, lipwire
 
@@ -96,7 +97,7 @@ def test_a_hold_ends_with_the_stream(model, one_of_each):
 
 @pytest.mark.parametrize("cause", ["mute", "reload"])
 def test_the_daemon_releases_a_hold_that_it_stops_watching(model, model_file, one_of_each, cause):
-    engine = Engine(str(model_file), Recognizer(model), has_sound=False, video_offset_s=None)
+    engine = Engine(load(str(model_file)), Recognizer(model), has_sound=False, video_offset_s=None)
     assert [event.type for mouth in one_of_each[:50] for event in engine.feed(mouth, 0)] == ["expression"]
     if cause == "mute":
         engine.muted_until_s = 10

@@ -1,13 +1,16 @@
 """The daemon end to end, with the builtin model."""
 
 import json
+import os
+import resource
 import shutil
 import signal
 import socket
 import stat
 import subprocess
+import tempfile
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 import numpy as np
 import psutil
@@ -20,8 +23,10 @@ from lipwire.bundled import BUILTIN_MODEL, DEMO_CLIP
 from lipwire.model.file import save_model
 from lipwire.service import control
 from lipwire.service.config import load_config
+from lipwire.service.crowd import raise_descriptor_limit
 from lipwire.service.engine import Engine
 from lipwire.service.launch import open_daemon
+from lipwire.service.models import load
 from support import LIPWIRE, lipwire
 
 
@@ -183,10 +188,69 @@ def test_a_command_that_took_too_long_to_decode_is_rejected_as_late(folder, talk
     assert (decided[0].type, decided[0].reason) == ("rejected", "late")
 
 
+def test_sound_that_waited_in_the_pipe_during_a_mute_is_not_heard_after_it(folder, talking_mic):
+    def turn_for(seconds):
+        until_s = time.monotonic() + seconds
+        while time.monotonic() < until_s:
+            daemon.turn()
+            time.sleep(0.02)
+
+    with open_daemon(load_config(mic=talking_mic, bind=f"ipc://{folder}/events")) as daemon:
+        stream = daemon.engine.stream
+        while stream.time_s < 0.3:
+            turn_for(0.1)
+        daemon.obey(control.Mute())
+        daemon.turn()
+        muted_s = stream.time_s
+        time.sleep(1)  # as while a model loads
+        daemon.obey(control.Unmute())
+        turn_for(0.5)
+        assert not stream.recent_sound(muted_s, muted_s + 0.9).any()
+        assert stream.recent_sound(muted_s + 1, stream.time_s).any()
+
+
+@pytest.mark.parametrize("lacking", ["ctl", "daemon"])
+def test_ctl_finds_a_daemon_whichever_of_them_has_no_runtime_folder(folder, monkeypatch, lacking):
+    def run_as(side):
+        session.mkdir(exist_ok=True)
+        monkeypatch.setenv("XDG_RUNTIME_DIR", str(session))
+        if side == lacking:
+            monkeypatch.delenv("XDG_RUNTIME_DIR")
+
+    session, bind = folder / str(os.getuid()), f"ipc://{folder}/events"
+    monkeypatch.setattr(control, "_SESSION_FOLDERS", folder)
+    monkeypatch.setattr(tempfile, "tempdir", str(folder))
+    run_as("daemon")
+    with open_daemon(load_config(mic="command:sleep 60", bind=bind)):
+        run_as("ctl")
+        assert [control.find_daemon()] == [control.running_path(bind)] == list(folder.rglob("*.sock"))
+
+
+def test_more_subscribers_than_descriptors_cost_only_the_last_comers(serve):
+    limit, count = 1024, 1100
+    raise_descriptor_limit()
+    daemon = serve(
+        "--mic",
+        "command:sleep 60",
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limit)),
+    )
+    daemon.expect("health")
+    with zmq.Context() as context, ExitStack() as crowd:
+        context.max_sockets, context.linger = count, 0
+        for _ in range(count):
+            subscriber = crowd.enter_context(context.socket(zmq.SUB))
+            subscriber.subscribe("")
+            subscriber.connect(daemon.endpoint)
+        for _ in range(3):
+            daemon.expect("health")
+            assert daemon.ask(control.Status()).ok
+    assert "turned away" in daemon.log.read_text()
+
+
 def test_nothing_heard_while_muted_reaches_the_stream(spoken):
-    engine = Engine("builtin", Recognizer(load_model("builtin")), has_sound=True, video_offset_s=None)
+    engine = Engine(load("builtin"), Recognizer(load_model("builtin")), has_sound=True, video_offset_s=None)
     engine.muted_until_s = 10
-    assert engine.feed(np.fromfile(spoken, "<i2"), now_s=9) == []
+    assert engine.feed(np.fromfile(spoken, "<i2"), captured_s=8) == []
     assert engine.stream.time_s == 1.4
     assert not engine.stream.recent_sound(0, 1.4).any()
 

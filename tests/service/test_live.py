@@ -68,7 +68,8 @@ class SimulatedMic:
         return 99
 
     def read(self, now_s):
-        first, self.taken = self.taken, int((now_s - START_S) * self.rate_hz) // BLOCK * BLOCK
+        first = self.taken
+        self.taken = max(first, int((now_s - START_S) * self.rate_hz) // BLOCK * BLOCK)
         if not self.connected:
             if self.watch.running and now_s > self.watch.give_up_at_s():
                 self.watch.failed("nothing arrives", now_s)
@@ -139,6 +140,26 @@ def test_sound_that_the_card_dropped_becomes_a_gap():
     mic, _ = world.run(3).health()
     assert (mic.gaps, mic.lost_s) == (1, pytest.approx(0.6, abs=0.1))
     assert abs(world.skew_s()) < 0.005
+
+
+@pytest.mark.parametrize("losses_s", [[0.25], [0.6], [0.25, 0.25]])
+def test_a_gap_stands_where_the_sound_was_lost(losses_s):
+    world = World().run(3.3)
+    for loss_s in losses_s:
+        world.mic.connected = False
+        world.run(loss_s).mic.connected = True
+        world.run(0.4)
+    stream_s, made_s = np.array(world.run(3).sounds).T
+    assert np.ptp(made_s - stream_s) < 0.03
+    assert world.health()[0].gaps == len(losses_s)
+
+
+def test_sound_that_is_only_delayed_has_no_gap():
+    world = World().run(3)
+    read, world.mic.read = world.mic.read, lambda now_s: read(now_s - 0.5)
+    world.run(1.1).mic.read = read
+    assert world.run(2).health()[0].gaps == 0
+    assert world.stream_s == pytest.approx(6.1, abs=0.2)
 
 
 def test_the_clock_and_the_pictures_carry_on_while_the_microphone_is_away():

@@ -7,6 +7,7 @@ import select
 import signal
 import subprocess
 import termios
+import time
 from pathlib import Path
 
 import numpy as np
@@ -167,3 +168,31 @@ def test_refusals_name_the_cure(project, arguments, message):
     result = lipwire("record", *arguments, stdin=subprocess.DEVNULL)
     assert (result.returncode, message in result.stderr) == (2, True), result.stderr
     assert not project.takes.exists()
+
+
+def test_a_take_that_is_shown_survives_a_kill_and_one_taken_back_is_gone(project, talking_mic):
+    teach(project, "a", "b", "c")
+    with recording("--speaker", "ana", "--mic", talking_mic) as process:
+        wait_for(process, "got ")
+        process.stdin.write("r\n")
+        wait_for(process, "took back")
+        wait_for(process, "got ")
+        process.kill()
+    assert [take.path for take in read_takes(project.manifest, "train")] == list(project.takes.rglob("*.wav"))
+    assert len(project.manifest.read_text().splitlines()) == 2
+
+
+def test_a_take_that_lost_a_quarter_second_is_asked_for_again(project, folder, talking_mic):
+    teach(project, "a")
+    with recording("--speaker", "ana", "--pace", "key", "--mic", talking_mic) as process:
+        wait_for(process, "Space to start")
+        process.stdin.write("\n")
+        wait_for(process, "then Space")
+        (folder / "frozen").touch()
+        time.sleep(0.25)
+        (folder / "frozen").unlink()
+        time.sleep(0.2)
+        process.stdin.write("\n")
+        outcome = next(line for line in process.stderr if "again" in line or "got " in line)
+        process.communicate("q")
+    assert "sound was lost" in outcome

@@ -74,7 +74,12 @@ class Room:
 
     def record(self, *texts, pace=Pace.VOICE, kept=None):
         kept = [] if kept is None else kept
-        self.recorder().takes(texts, (), pace, 0.8, lambda text, take: kept.append((text, take.sound)))
+
+        def keep(text, take):
+            kept.append((text, take.sound))
+            return kept.pop
+
+        self.recorder().takes(texts, (), pace, 0.8, keep)
         return kept
 
 

@@ -80,12 +80,12 @@ def project_endpoints() -> list[str]:
 def project_control() -> Path | None:
     """The project's own control socket, unless its daemon is found in the usual way, as the service is."""
     from lipwire.events import DEFAULT_ENDPOINT
-    from lipwire.service.control import SERVICE_SOCKET, default_path
+    from lipwire.service.control import SERVICE_SOCKET, default_path, running_path
 
     if not (project := current_project()):
         return None
     config = _settings(project)
-    path = Path(config.control) if config.control else default_path(config.events.bind)
+    path = Path(config.control) if config.control else running_path(config.events.bind)
     usual = path == default_path(DEFAULT_ENDPOINT) or SERVICE_SOCKET.parent.exists()
     if usual and not path.exists():
         return None

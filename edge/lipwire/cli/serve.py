@@ -70,6 +70,7 @@ def serve(
     from msgspec.structs import replace
 
     from lipwire.service.config import load_config
+    from lipwire.service.crowd import raise_descriptor_limit
     from lipwire.service.launch import open_daemon
     from lipwire.service.system import start_logging
 
@@ -78,18 +79,22 @@ def serve(
     if fast and not replay:
         raise InputError("--fast applies only to a file. Add --replay MEDIA.")
     start_logging()
-    model, config = board_files(model, config, before_training=True)
+    raise_descriptor_limit()
+    named, (model, config) = model, board_files(model, config, before_training=True)
+    awaited = None if model == named else load_config(config).model
     socket = str(control) if control else None
     settings = load_config(config, model=model, mic=mic, camera=camera, bind=bind, control=socket)
     if replay:  # the file's control socket belongs to the daemon that it is written for
         settings = replace(settings, control=socket)
-    with open_daemon(settings, replay, fast=fast) as daemon:
+    with open_daemon(settings, replay, fast=fast, awaited=awaited) as daemon:
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: daemon.stop())
         if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
             signal.signal(signal.SIGHUP, lambda *_: daemon.stop())
         doing = f"waiting for a subscriber to play {replay}" if replay else "ready"
-        logging.getLogger("lipwire").info("%s: %s on %s", doing, settings.model, daemon.publisher.endpoint)
+        logging.getLogger("lipwire").info(
+            "%s: %s on %s", doing, daemon.engine.loaded.label, daemon.publisher.endpoint
+        )
         daemon.run(await_subscriber=bool(replay))
     if threading.active_count() > 1:  # a camera stuck inside OpenCV, which would abort an orderly exit
         os._exit(0)

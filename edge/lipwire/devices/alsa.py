@@ -36,7 +36,8 @@ def record_command(device: str, pcm: PcmFormat) -> list[str]:
 def native_format(messages: bytes, asked: PcmFormat, channel: int) -> PcmFormat:
     """The format to ask for, given what `arecord` printed when asked for `asked`."""
     text = messages.decode(errors="replace")
-    offered = dict(re.findall(r"^(FORMAT|CHANNELS|RATE): +(.*)", text, re.MULTILINE))
+    # From alsa-utils 1.2.15 a second dump follows, of what was granted. The first is what is on offer.
+    offered = dict(reversed(re.findall(r"^(FORMAT|CHANNELS|RATE): +(.*)", text, re.MULTILINE)))
     if len(offered) < 3:
         return asked
     encoding = next((name for name in SAMPLE_BYTES if name in offered["FORMAT"].split()), None)

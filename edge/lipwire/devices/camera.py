@@ -58,6 +58,7 @@ class Camera:
                 if image is not None:
                     self._frames.append(VideoFrame(image, now_s))
                     self._captured += 1
-                    self.watch.delivered(now_s, blank=not image[::32, ::32].any())
+                    # Zeros are black as BGR and pure green as YUV: either way, no blue and no red.
+                    self.watch.delivered(now_s, blank=not image[::32, ::32, ::2].any())
                 elif now_s > self.watch.give_up_at_s():
                     raise DeviceError("nothing arrives")

@@ -9,6 +9,12 @@ from lipwire.arrays import Floats
 
 _FLOOR_DB = -120.0
 _SPAN_S = 1.0
+_FLAT_RANGE = 2.0**-16  # under any microphone's own noise, and over the ripple that resampling adds
+
+
+def is_flat(samples: Floats) -> bool:
+    """Whether this is no sound at all: zeros, or a converter that is stuck at some other value."""
+    return not len(samples) or float(np.ptp(samples)) < _FLAT_RANGE
 
 
 class Meter:

@@ -4,8 +4,10 @@ import numpy as np
 
 from lipwire.arrays import Floats
 from lipwire.devices import alsa
+from lipwire.devices.cards import CardChoice
 from lipwire.devices.child import Child, DeviceError
-from lipwire.devices.pcm import PcmDecoder, PcmFormat
+from lipwire.devices.meter import is_flat
+from lipwire.devices.pcm import ByteAligner, PcmDecoder, PcmFormat
 from lipwire.devices.settings import COMMAND_PREFIX, MicSettings
 from lipwire.devices.watch import Watch
 
@@ -17,19 +19,24 @@ class Microphone:
 
     def __init__(self, settings: MicSettings, now_s: float) -> None:
         self.watch = Watch(now_s)
-        self.device = "default" if settings.device == "auto" else settings.device
+        self._choice = CardChoice() if settings.device == "auto" else None
+        self.device = self._choice.device if self._choice else settings.device
         self._settings = settings
         self._is_alsa = not settings.device.startswith(COMMAND_PREFIX)
         self.pcm = alsa.USUAL_FORMAT if self._is_alsa else PcmFormat()
         self._gain = np.float32(10 ** (settings.gain_db / 20))
         self._child: Child | None = None
-        self._decoder = PcmDecoder(PcmFormat())
+        self._decoder, self._aligner = PcmDecoder(PcmFormat()), ByteAligner()
 
     def fileno(self) -> int | None:
         return self._child.fileno() if self._child else None
 
     def read(self, now_s: float) -> Floats:
         """The sound that has arrived since the last call: mono, 16 kHz, and perhaps none."""
+        if self._choice and self._choice.goes_back(now_s):
+            self.close()
+            self.watch.failed(f"going back to {self._choice.device}", now_s)
+            self._change_to(self._choice.device)
         try:
             if not self._child and now_s >= self.watch.retry_at_s:
                 self._open(now_s)
@@ -39,13 +46,16 @@ class Microphone:
         except DeviceError as error:
             self.close()
             self.watch.failed(f"{self.device}: {error}" if self._is_alsa else str(error), now_s)
-            if self._settings.device == "auto":
-                self._try_next_card()
+            if self._choice:
+                self._choice.failed(now_s)
+                self._change_to(self._choice.device)
             return _NOTHING
         if not data:
             return _NOTHING
-        samples = self._decoder.decode(data)
-        self.watch.delivered(now_s, blank=not samples.any())
+        if self._choice:
+            self._choice.delivered(now_s)
+        samples = self._decoder.decode(data if self._is_alsa else self._aligner.aligned(data))
+        self.watch.delivered(now_s, blank=is_flat(samples))
         return samples if self._gain == 1 else (samples * self._gain).clip(-1, 1)
 
     def close(self) -> None:
@@ -59,7 +69,7 @@ class Microphone:
             self._decoder = PcmDecoder(self.pcm, self._settings.channel)
             self._child = Child(alsa.record_command(self.device, self.pcm))
         else:
-            self._decoder = PcmDecoder(self.pcm)
+            self._decoder, self._aligner = PcmDecoder(self.pcm), ByteAligner()
             self._child = Child(self.device.removeprefix(COMMAND_PREFIX))
 
     def _drain(self, child: Child) -> bytes:
@@ -81,8 +91,6 @@ class Microphone:
             self.close()
         return self.pcm != asked
 
-    def _try_next_card(self) -> None:
-        """On a board with no desktop, ALSA's default is usually a card that only plays."""
-        devices = ["default", *alsa.capture_cards(), "default"]
-        self.device = devices[devices.index(self.device) + 1] if self.device in devices else "default"
-        self.pcm = alsa.USUAL_FORMAT
+    def _change_to(self, device: str) -> None:
+        if device != self.device:
+            self.device, self.pcm = device, alsa.USUAL_FORMAT

@@ -12,6 +12,8 @@ from lipwire.intake import SoundIntake
 SAMPLE_BYTES = {"S32_LE": 4, "S24_3LE": 3, "S24_LE": 4, "FLOAT_LE": 4, "S16_LE": 2, "U8": 1}
 _SWITCH_RATIO = 10.0  # of power: two live channels never take turns, and an empty one is soon left
 _POWER_MEMORY_S = 2.0
+_ALIGNMENT_SAMPLES = 256
+_SLIP_RATIO = 8  # a slip makes a quiet room 256 times as rough, and speech tens of times
 
 
 class PcmFormat(NamedTuple):
@@ -47,6 +49,33 @@ class PcmDecoder:
     def drain(self) -> Floats:
         """What the resampler still holds, at the end of the sound."""
         return self._intake.drain()
+
+
+class ByteAligner:
+    """For S16_LE from a serial port or a network, where one lost byte would turn all that follows to noise.
+
+    Read one byte out, the low bytes stand for the high ones, and neighbouring samples are far more unlike.
+    """
+
+    def __init__(self) -> None:
+        self._rest = b""
+
+    def aligned(self, data: bytes) -> bytes:
+        """Whole samples."""
+        data = self._rest + data
+        head = data[: 2 * _ALIGNMENT_SAMPLES + 1]
+        # Sound of 8 bits has no low bytes, and so would look smoother the wrong way.
+        if len(head) > _ALIGNMENT_SAMPLES and head[::2].strip(b"\x00\x80"):
+            slipped = _roughness(head) > _SLIP_RATIO * _roughness(head[1:]) > 0
+            data = data[slipped:]
+        whole = len(data) - len(data) % 2
+        self._rest = data[whole:]
+        return data[:whole]
+
+
+def _roughness(data: bytes) -> int:
+    samples = np.frombuffer(data, "<i2", len(data) // 2).astype(np.int32)
+    return int(np.abs(samples[1:] - samples[:-1]).sum())
 
 
 def _to_floats(data: bytes, encoding: str) -> Floats:

@@ -29,7 +29,10 @@ class MicSettings(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class CameraSettings(Struct, frozen=True, forbid_unknown_fields=True):
-    """`offset_s` is how much later pictures arrive than their sound; None has it estimated."""
+    """`offset_s` is how much later pictures arrive than their sound; None has it estimated.
+
+    `ca_file` holds the certificate that signed an https:// or rtsps:// camera's own.
+    """
 
     device: _Name = "none"
     width: Annotated[int, Meta(ge=128, le=1920, multiple_of=2)] = 640
@@ -37,6 +40,7 @@ class CameraSettings(Struct, frozen=True, forbid_unknown_fields=True):
     fps: Annotated[int, Meta(ge=5, le=60)] = 25
     offset_s: Annotated[float, Meta(ge=-1, le=1)] | None = None
     cpu_share: Annotated[float, Meta(ge=0.05, le=0.9)] = 0.6
+    ca_file: _Name | None = None
 
     def __post_init__(self) -> None:
         if not _CAMERAS.fullmatch(self.device):

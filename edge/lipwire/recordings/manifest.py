@@ -61,13 +61,7 @@ def read_background(data: Path, split: Split = "train") -> list[Path]:
 
 def append_take(manifest: Path, take: Take, split: Split = "train") -> None:
     """Add a row in the manifest's own style, or start a manifest. A kill or a second writer loses no row."""
-    folder = manifest.parent.absolute()
-    cells = {
-        "path": Path(os.path.relpath(take.path, folder)).as_posix(),
-        "speaker": tidy(take.speaker),
-        "text": normalise(take.text),
-        "split": split,
-    }
+    cells = _cells_of(take, manifest, split)
     with locked(manifest):
         is_new = not manifest.exists() or not manifest.stat().st_size
         sheet = parse_sheet(manifest, "path,speaker,text,split\n") if is_new else read_sheet(manifest)
@@ -81,9 +75,33 @@ def append_take(manifest: Path, take: Take, split: Split = "train") -> None:
             raise InputError(
                 f"{manifest}: a quote is left open, and would swallow a new row. Close or remove it."
             )
-        source = sheet.with_row(cells)
-        # Without a byte-order mark, Excel takes UTF-8 for the local code page.
-        write_atomically(manifest, source.encode("utf-8" if source.isascii() else "utf-8-sig"))
+        _write(manifest, sheet.with_row(cells))
+
+
+def withdraw_take(manifest: Path, take: Take, split: Split) -> None:
+    """Remove the row that `append_take` added."""
+    with locked(manifest):
+        sheet = read_sheet(manifest)
+        before, row, after = sheet.source.rpartition(sheet.line_for(_cells_of(take, manifest, split)))
+        if not row:
+            raise InputError(
+                f"{manifest}: has been edited meanwhile. Delete the row of {take.path} yourself."
+            )
+        _write(manifest, before + after)
+
+
+def _cells_of(take: Take, manifest: Path, split: Split) -> dict[str, str]:
+    return {
+        "path": Path(os.path.relpath(take.path, manifest.parent.absolute())).as_posix(),
+        "speaker": tidy(take.speaker),
+        "text": normalise(take.text),
+        "split": split,
+    }
+
+
+def _write(manifest: Path, source: str) -> None:
+    # Without a byte-order mark, Excel takes UTF-8 for the local code page.
+    write_atomically(manifest, source.encode("utf-8" if source.isascii() else "utf-8-sig"))
 
 
 def _manifest_or_folder(data: Path) -> Path:

@@ -52,12 +52,18 @@ class Sheet:
 
     def with_row(self, cells: Mapping[str, str]) -> str:
         """The source with one more row, in the same style. What is there is left as it is."""
-        ending = "\r\n" if "\r\n" in self.source else "\n"
+        ending = "" if self.source.endswith(("\r", "\n")) else self._line_ending
+        return self.source + ending + self.line_for(cells)
+
+    def line_for(self, cells: Mapping[str, str]) -> str:
         text = io.StringIO(newline="")
-        text.write(self.source if self.source.endswith(("\r", "\n")) else self.source + ending)
-        writer = csv.writer(text, delimiter=self.separator, lineterminator=ending)
+        writer = csv.writer(text, delimiter=self.separator, lineterminator=self._line_ending)
         writer.writerow(safe_cell(cells.get(name, "")) for name in self.header)
         return text.getvalue()
+
+    @property
+    def _line_ending(self) -> str:
+        return "\r\n" if "\r\n" in self.source else "\n"
 
     def ends_inside_quote(self) -> bool:
         extended = replace(self, source=f"{self.source}\nend")

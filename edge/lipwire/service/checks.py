@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from lipwire.arrays import Floats
 from lipwire.devices.alsa import capture_cards
-from lipwire.devices.meter import Meter
+from lipwire.devices.meter import Meter, is_flat
 from lipwire.events import DeviceHealth
 from lipwire.vision.types import CROP_SHAPE, Mouth
 
@@ -47,9 +47,9 @@ def judge_microphone(name: str, health: DeviceHealth, samples: Floats) -> Findin
         if name.startswith("command:"):
             fix = "Run the command yourself: it must write 16 kHz mono S16_LE without pausing."
         return Finding("microphone", "fail", health.problem or "nothing arrives", fix)
-    if not samples.any():
+    if is_flat(samples[len(samples) // 10 :]):  # a resampler rings at first
         fix = "Unmute it (alsamixer, then F4), check its wiring, or set another `channel` under [mic]."
-        return Finding("microphone", "fail", f"{name} gives only zeros", fix)
+        return Finding("microphone", "fail", f"{name} gives only zeros, or one other value", fix)
     meter = Meter()
     meter.add(samples, 0.0)
     level_db, peak_db = meter.read_db(0.0)
@@ -68,7 +68,7 @@ def judge_microphone(name: str, health: DeviceHealth, samples: Floats) -> Findin
 
 def judge_camera(health: DeviceHealth, fps: float) -> Finding:
     if health.state == "silent":
-        return Finding("camera", "fail", "the picture is black", "Uncover the lens, and add light.")
+        return Finding("camera", "fail", "the picture is blank", "Uncover the lens, and add light.")
     if health.state != "ok":
         fix = "Check its cable or address, and join the group video. For a ribbon camera, try `rpicam-hello`."
         return Finding("camera", "fail", health.problem or "nothing arrives", fix)

@@ -104,6 +104,7 @@ def _anchored(config: Config, folder: Path) -> Config:
         },
         model=config.model if config.model == "builtin" else anchor(config.model),
         control=anchor(config.control),
+        camera=replace(config.camera, ca_file=anchor(config.camera.ca_file)),
         review=replace(config.review, folder=anchor(config.review.folder)),
         events=replace(
             events,

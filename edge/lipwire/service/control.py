@@ -1,10 +1,8 @@
 """The control socket: its requests, where it lives, and both ends of it. A message is one frame of JSON."""
 
 import os
-import re
 import socket as unix
 import tempfile
-import zlib
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -22,6 +20,7 @@ from lipwire.service.stamp import path_as_text
 LARGEST_REQUEST_BYTES = 8192
 LONGEST_MUTE_S = 366 * 86_400
 SERVICE_SOCKET = Path("/run/lipwire/control.sock")
+_SESSION_FOLDERS = Path("/run/user")
 _REQUESTS_A_TURN = 4  # however many wait, decoding goes on
 
 
@@ -139,16 +138,19 @@ def default_path(bind: str) -> Path:
     folder = _own_folder()
     with suppress(OSError):
         folder.mkdir(mode=0o750, exist_ok=True)
-    if not folder.is_dir() or folder.lstat().st_uid != os.getuid():
+    if not _is_ours(folder):
         raise InputError(f"{folder}: is not a folder of yours. Choose a control socket with --control.")
     return folder / _socket_name(bind)
 
 
+def running_path(bind: str) -> Path:
+    """Where the daemon that publishes on `bind` has its socket, or would have if it were started here."""
+    return next((path for path in _live_sockets() if path.name == _socket_name(bind)), default_path(bind))
+
+
 def find_daemon() -> Path:
     """The control socket of the daemon on the default endpoint, or else of the only one."""
-    live = [
-        path for path in (*sorted(_own_folder().glob("*.sock")), SERVICE_SOCKET) if not _unreachable(path)
-    ]
+    live = [*_live_sockets(), *([] if _unreachable(SERVICE_SOCKET) else [SERVICE_SOCKET])]
     shut = [SERVICE_SOCKET] if SERVICE_SOCKET.parent.exists() else []  # asking it will say how to get in
     found = [path for path in live if path.name == _socket_name(DEFAULT_ENDPOINT)] or live or shut
     if not found:
@@ -158,17 +160,36 @@ def find_daemon() -> Path:
     return found[0]
 
 
+def _live_sockets() -> list[Path]:
+    """The daemon may have been started with another environment: cron and `su` set no XDG_RUNTIME_DIR."""
+    folders = _own_folder(), _SESSION_FOLDERS / str(os.getuid()) / "lipwire", _temporary_folder()
+    paths = (
+        path
+        for folder in dict.fromkeys(folders)
+        if _is_ours(folder)
+        for path in sorted(folder.glob("*.sock"))
+    )
+    return [path for path in paths if not _unreachable(path)]
+
+
+def _is_ours(folder: Path) -> bool:
+    return os.path.isdir(folder) and folder.lstat().st_uid == os.getuid()  # noqa: PTH112 (pathlib may raise)
+
+
 def _own_folder() -> Path:
     with suppress(KeyError, OSError):
         runtime = Path(os.environ["XDG_RUNTIME_DIR"])
         if runtime.is_absolute() and runtime.stat().st_uid == os.getuid():  # after `su` it is another's
             return runtime / "lipwire"
+    return _temporary_folder()
+
+
+def _temporary_folder() -> Path:
     return Path(tempfile.gettempdir(), f"lipwire-{os.getuid()}")
 
 
 def _socket_name(bind: str) -> str:
-    bind = endpoint.normalise(bind)
-    return f"{re.split('[:/]', bind)[-1][:12]}-{zlib.crc32(os.fsencode(bind)):08x}.sock"
+    return f"{endpoint.short_name(bind)}.sock"
 
 
 def _unreachable(path: Path) -> str | None:

@@ -19,6 +19,8 @@ from lipwire.service.control import AnyRequest, ControlServer, Reply, Snapshot
 from lipwire.service.engine import Engine, as_late
 from lipwire.service.feed import Feed
 from lipwire.service.publisher import Publisher
+from lipwire.service.stamp import path_as_text
+from lipwire.service.state import State
 
 _HEALTH_PERIOD_S = 1.0
 _HEALTH_SPACING_S = 0.05  # a crowd that subscribes together shares one greeting
@@ -39,6 +41,7 @@ class Daemon:
         control_server: ControlServer | None,
         max_late_s: float,
         monotonic: Callable[[], float] = time.monotonic,
+        state: State | None = None,
     ) -> None:
         self.observers: list[Callable[[Event, Stream], None]] = []
         self.screen: Callable[[Floats, float, float], Floats | Gap] | None = None  # as `Feedback.screen`
@@ -47,6 +50,10 @@ class Daemon:
         self._max_late_s = max_late_s
         self._monotonic = monotonic
         self._started_s = self._turn_s = monotonic()
+        self._state = state
+        if state and (muted_for_s := state.muted_for_s()) > 0:
+            engine.muted_until_s = self._started_s + muted_for_s
+            _log.warning("still muted, as before the restart; `lipwire ctl unmute` ends that")
         self._cpu = system.CpuMeter(self._started_s)
         self._stopping = False
         self._health_s = -math.inf
@@ -75,12 +82,16 @@ class Daemon:
 
     def turn(self) -> None:
         """Decode what has come in."""
+        was_muted = self.engine.is_muted(self._turn_s)
         now_s = self._turn_s = self._monotonic()
         for item in self.feed.take(now_s):
+            stream_s = item.time_s if isinstance(item, VideoFrame) else self.engine.stream.time_s
+            captured_s = now_s - self.feed.age_s(stream_s, now_s)
             if self.screen and not isinstance(item, Gap | VideoFrame):
-                stream_s = self.engine.stream.time_s
-                item = self.screen(item, stream_s, now_s - self.feed.age_s(stream_s, now_s))
-            self._publish(self.engine.feed(item, now_s))
+                item = self.screen(item, stream_s, captured_s)
+            self._publish(self.engine.feed(item, captured_s))
+        if was_muted:
+            self.feed.latest_frame = None
         if self.feed.ended and not self.engine.is_muted(now_s):
             self._publish(self.engine.stream.finish())
         if self.feed.has_sound:
@@ -98,7 +109,7 @@ class Daemon:
             uptime_s=round(now_s - self._started_s, 3),
             stream_s=round(self.engine.stream.time_s, 3),
             muted=self.engine.is_muted(now_s),
-            model=self.engine.label,
+            model=self.engine.loaded.label,
             intents=tuple(model.grammar.intents),
             wake=model.grammar.wake,
             expressions=model.grammar.expressions,
@@ -128,9 +139,11 @@ class Daemon:
                 return Reply(True, picture=self._snapshot(now_s))
             case control.Mute(seconds):
                 engine.muted_until_s = now_s + (seconds or math.inf)
-                message = f"muted for {seconds:g} s" if seconds else "muted until unmute or a restart"
+                message = f"muted for {seconds:g} s" if seconds else "muted until unmute"
+                message += self._save(lambda state: state.save_mute(seconds))
             case control.Unmute():
-                engine.muted_until_s, message = -math.inf, "unmuted"
+                engine.muted_until_s = min(engine.muted_until_s, now_s)
+                message = "unmuted" + self._save(State.save_unmute)
             case control.Listen():
                 if engine.is_muted(now_s):
                     raise InputError("the daemon is muted. Run `lipwire ctl unmute` first.")
@@ -142,13 +155,24 @@ class Daemon:
                 except Exception as error:  # whatever is wrong with the new one, even that it does not fit
                     problem = error if isinstance(error, InputError) else f"{error!r}."
                     raise InputError(f"{problem} The old model is still running.") from error
-                message = f"loaded {engine.label}"
+                message = f"loaded {engine.loaded.label}"
+                message += self._save(lambda state: state.save_choice(engine.loaded))
             case control.Rollback():
                 engine.rollback()
-                message = f"back on the earlier {engine.label}; no file has changed, so a restart undoes this"
+                message = f"back on the earlier {engine.loaded.label}"
+                message += self._save(lambda state: state.save_choice(engine.loaded))
         _log.info("%s", message)
         self._health_wanted = True
         return Reply(True, message)
+
+    def _save(self, save: Callable[[State], None]) -> str:
+        """What to add to the reply. A full or read-only disk is no reason to refuse a mute."""
+        try:
+            if self._state:
+                save(self._state)
+        except InputError as error:
+            return path_as_text(f", but a restart will undo this: {error}")
+        return ""
 
     def _wait(self, descriptor: int | None, wake_s: float) -> None:
         sources = [self.publisher.socket, self._control and self._control.socket, descriptor]
@@ -200,7 +224,7 @@ class Daemon:
         if self.engine.is_muted(now_s):
             raise InputError("there is no picture while the daemon is muted.")
         if frame is None or state == "down":
-            raise InputError(f"there is no picture: the camera is {state}.")
+            raise InputError(f"there is no picture{' yet' * (state == 'ok')}: the camera is {state}.")
         import cv2
 
         jpeg = cv2.imencode(".jpg", frame.image, [cv2.IMWRITE_JPEG_QUALITY, 75])[1]

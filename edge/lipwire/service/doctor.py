@@ -72,7 +72,7 @@ def _failure(check: str, error: InputError) -> Finding:
 
 
 def _running_daemon(config: Config) -> Health | None:
-    own = Path(config.control) if config.control else control.default_path(config.events.bind)
+    own = Path(config.control) if config.control else control.running_path(config.events.bind)
     for path in (own, control.SERVICE_SOCKET):
         with suppress(InputError):
             return control.ask(control.Status(), path, timeout_s=3).health

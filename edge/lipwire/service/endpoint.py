@@ -4,6 +4,7 @@ import errno
 import ipaddress
 import os
 import re
+import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -36,6 +37,12 @@ def from_this_machine(bind: str) -> str:
     return re.sub(r"^tcp://(0\.0\.0\.0|\*):", "tcp://127.0.0.1:", normalise(bind)).replace(
         "//[::]:", "//[::1]:"
     )
+
+
+def short_name(endpoint: str) -> str:
+    """For the files of the daemon that publishes there."""
+    endpoint = normalise(endpoint)
+    return f"{re.split('[:/]', endpoint)[-1][:12]}-{zlib.crc32(os.fsencode(endpoint)):08x}"
 
 
 def is_local(endpoint: str) -> bool:

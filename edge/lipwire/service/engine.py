@@ -2,37 +2,40 @@
 
 import math
 
+import numpy as np
+
 from lipwire.errors import InputError
 from lipwire.events import Event, Heard, Rejected, Release
 from lipwire.inputs import SAMPLE_RATE, Gap, Use, VideoFrame
-from lipwire.model.file import load_model
-from lipwire.model.schema import Model
 from lipwire.recognition.recognizer import Recognizer
 from lipwire.service.feed import Input
-from lipwire.service.stamp import path_as_text
+from lipwire.service.models import Loaded, load
 
 
 class Engine:
-    def __init__(self, name: str, recognizer: Recognizer, *, has_sound: bool, video_offset_s: float | None):
+    def __init__(
+        self, loaded: Loaded, recognizer: Recognizer, *, has_sound: bool, video_offset_s: float | None
+    ):
         self._use = Use.BOTH if has_sound else Use.LIPS
         self._video_offset_s = video_offset_s
-        self.name, self.recognizer = name, recognizer
+        self.loaded, self.recognizer = loaded, recognizer
         self.stream = recognizer.stream(self._use, video_offset_s=video_offset_s)
         self.muted_until_s = -math.inf
-        self._previous: tuple[str, Model] | None = None
+        self._previous: Loaded | None = None
         self._owed: list[Event] = []  # by the stream that a reload ended
-
-    @property
-    def label(self) -> str:
-        return path_as_text(self.name)
 
     def is_muted(self, now_s: float) -> bool:
         return now_s < self.muted_until_s
 
-    def feed(self, item: Input, now_s: float) -> list[Event]:
+    def feed(self, item: Input, captured_s: float) -> list[Event]:
+        """Muting goes by when `item` began to be captured, since it may have waited in a pipe."""
         owed, self._owed = self._owed, []
-        if not self.is_muted(now_s):
+        if not self.is_muted(captured_s):
             return owed + self.stream.feed(item)
+        muted_samples = (self.muted_until_s - captured_s) * SAMPLE_RATE
+        if isinstance(item, np.ndarray) and muted_samples < len(item):
+            cut = math.ceil(muted_samples)
+            return owed + _releases(self.stream.feed(Gap(cut / SAMPLE_RATE))) + self.stream.feed(item[cut:])
         # The stream learns only that time has passed, so nothing said meanwhile can come out later.
         if isinstance(item, VideoFrame):
             passed_s = max(0.0, item.time_s - self.stream.time_s) if self._use is Use.LIPS else 0.0
@@ -42,27 +45,27 @@ class Engine:
 
     def reload(self, name: str | None) -> None:
         """Change to the model now in that file. If that raises InputError, nothing has changed."""
-        name = name or self.name
-        self._switch(name, load_model(name))
+        self._switch(load(name or self.loaded.name))
 
     def rollback(self) -> None:
         if self._previous is None:
             raise InputError(
                 "there is no earlier model to go back to: none has been reloaded since the start."
             )
-        self._switch(*self._previous)
+        self._switch(self._previous)
 
-    def _switch(self, name: str, model: Model) -> None:
-        recognizer = Recognizer(model)
+    def _switch(self, loaded: Loaded) -> None:
+        recognizer = Recognizer(loaded.model)
         if self._use is Use.BOTH and not recognizer.hears:
             raise InputError(
-                f"{name}: reads only lips, and the microphone is in use. Restart to change to it."
+                f"{loaded.label}: reads only lips, and the microphone is in use. Restart to change to it."
             )
         stream = recognizer.stream(self._use, video_offset_s=self._video_offset_s)
         stream.feed(Gap(self.stream.time_s))
         self._owed += _releases(self.stream.finish())
-        self._previous = self.name, self.recognizer.model
-        self.name, self.recognizer, self.stream = name, recognizer, stream
+        if loaded.digest != self.loaded.digest:  # or a second reload would leave nothing to go back to
+            self._previous = self.loaded
+        self.loaded, self.recognizer, self.stream = loaded, recognizer, stream
 
 
 def _releases(events: list[Event]) -> list[Event]:

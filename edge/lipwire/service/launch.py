@@ -8,7 +8,6 @@ from pathlib import Path
 
 from lipwire.devices.microphone import Microphone
 from lipwire.errors import InputError
-from lipwire.model.file import load_model
 from lipwire.recognition.recognizer import Recognizer
 from lipwire.service.config import Config
 from lipwire.service.control import ControlServer, default_path
@@ -16,15 +15,28 @@ from lipwire.service.daemon import Daemon
 from lipwire.service.engine import Engine
 from lipwire.service.feed import Feed
 from lipwire.service.live import LiveFeed
+from lipwire.service.models import load
 from lipwire.service.publisher import Publisher
+from lipwire.service.state import State, state_folder
 
 _log = logging.getLogger(__name__)
 
 
 @contextmanager
-def open_daemon(config: Config, replay: Path | None = None, *, fast: bool = False) -> Iterator[Daemon]:
-    """A daemon that is ready to `run`. A replay has a control socket only if one is named."""
-    recognizer = Recognizer(load_model(config.model))
+def open_daemon(
+    config: Config, replay: Path | None = None, *, fast: bool = False, awaited: str | None = None
+) -> Iterator[Daemon]:
+    """A daemon that is ready to `run`. A replay has a control socket only if one is named, and no state.
+
+    `awaited` is a model file that does not exist yet, for which the configured one stands in.
+    """
+    configured = awaited or config.model
+    state = None if replay else State(state_folder(config.events.bind), configured)
+    if loaded := state and state.chosen_model():
+        _log.info("running the %s that `lipwire ctl` chose before the restart", loaded.label)
+    else:
+        loaded = load(config.model)._replace(name=configured)
+    recognizer = Recognizer(loaded.model)
     with ExitStack() as opened:
         if replay:
             from lipwire.service.replay import ReplayFeed
@@ -39,8 +51,8 @@ def open_daemon(config: Config, replay: Path | None = None, *, fast: bool = Fals
         if not replay:  # last, so that a daemon which cannot start never takes a device from one that runs
             feed = opened.enter_context(closing(_open_devices(config, recognizer)))
         video_offset_s = None if replay else config.camera.offset_s
-        engine = Engine(config.model, recognizer, has_sound=feed.has_sound, video_offset_s=video_offset_s)
-        daemon = Daemon(engine, feed, publisher, control, config.events.max_late_s)
+        engine = Engine(loaded, recognizer, has_sound=feed.has_sound, video_offset_s=video_offset_s)
+        daemon = Daemon(engine, feed, publisher, control, config.events.max_late_s, state=state)
         if config.review.folder and not replay:
             from lipwire.service.store import Store
 

@@ -93,19 +93,21 @@ class LiveFeed:
 
     def _hear(self, mic: Microphone, now_s: float) -> Iterator[Floats | Gap]:
         samples = mic.read(now_s)
-        if not len(samples):
-            if mic.watch.state(now_s)[0] == "down":
-                yield from self._skip_to(now_s)
-            return
-        self._meter.add(samples, now_s)
-        if mic.watch.restarts != self._restarts_seen:
-            self._restarts_seen = mic.watch.restarts
-            began_s = now_s - len(samples) / SAMPLE_RATE
-            if self._fed:
-                yield from self._skip_to(began_s)
-            self._clock.restart(began_s - self._fed / SAMPLE_RATE, mic.watch.opened_s)
-        lost_s = self._clock.arrived((self._fed + len(samples)) / SAMPLE_RATE, now_s)
-        yield from self._skip(round(lost_s * SAMPLE_RATE))
+        if len(samples):
+            self._meter.add(samples, now_s)
+            if mic.watch.restarts != self._restarts_seen:
+                self._restarts_seen = mic.watch.restarts
+                began_s = now_s - len(samples) / SAMPLE_RATE
+                if self._fed:
+                    yield from self._skip_to(began_s)
+                self._clock.restart(began_s - self._fed / SAMPLE_RATE, mic.watch.opened_s)
+        elif mic.watch.state(now_s)[0] == "down":
+            self._clock.forget_held()
+            yield from self._skip_to(now_s)
+        for placed in self._clock.place(samples, self._fed, now_s):
+            yield from self._skip(placed) if isinstance(placed, int) else self._recent(placed, now_s)
+
+    def _recent(self, samples: Floats, now_s: float) -> Iterator[Floats | Gap]:
         too_old_s = self._clock.age_s(self._fed / SAMPLE_RATE, now_s) - _SHED_SOUND_S
         shed = min(max(round(too_old_s * SAMPLE_RATE), 0), len(samples))
         yield from self._skip(shed)

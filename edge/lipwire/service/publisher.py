@@ -11,6 +11,7 @@ from lipwire.errors import InputError
 from lipwire.events import Event, topic
 from lipwire.service import endpoint
 from lipwire.service.config import EventSettings
+from lipwire.service.crowd import CrowdLimit
 from lipwire.service.stamp import Stamper
 
 _LARGEST_NOTICE_BYTES = 4096  # all that a subscriber sends is the topics that it wants
@@ -40,6 +41,7 @@ class Publisher:
 
                 self.admission = Admission(self.socket, Path(settings.secret_key), Path(settings.client_keys))
                 opened.callback(self.admission.close)
+            opened.callback(CrowdLimit(self.socket).close)
             endpoint.bind(self.socket, self.endpoint)
             self._opened = opened.pop_all()
 

@@ -68,39 +68,32 @@ class Recorder:
         expressions: Collection[str],
         pace: Pace,
         pause_s: float,
-        keep: Callable[[str, Excerpt], None],
+        keep: Callable[[str, Excerpt], Callable[[], None]],
     ) -> None:
-        """A take goes to `keep` once the next is made, or at the end. Until then it can be taken back."""
+        """Each take goes to `keep` before it is shown as made. That returns the way to take it back."""
         queue, failures = deque(texts), 0
-        held: list[tuple[str, Excerpt]] = []
-        try:
-            while queue:
-                text, self._place = queue[0], f"{len(texts) - len(queue) + 1}/{len(texts)}"
-                try:
-                    take = (
-                        self._gesture(text, pace) if text in expressions else self._say(text, pace, pause_s)
-                    )
-                except _Failed as fault:
-                    if (failures := failures + 1) == _MOST_FAILURES:
-                        raise InputError(f"{quoted(text)}: {fault}. Then run this again to go on.") from None
-                    self._terminal.tell(f"again, {fault}", "yellow")
-                except _Steered as key:
-                    if key.args[0] == "q":
-                        return
-                    if key.args[0] == "s":
-                        queue.popleft()
-                    elif held:
-                        queue.appendleft(held.pop()[0])
-                        self._terminal.tell(f"took back {queue[0]}", "yellow")
-                else:
-                    held.append((text, take))
-                    self._terminal.tell(f"got {queue.popleft()}", "green")
-                    failures = 0
-                    if len(held) > 1:
-                        keep(*held.pop(0))
-        finally:
-            for text, take in held:
-                keep(text, take)
+        last: tuple[str, Callable[[], None]] | None = None
+        while queue:
+            text, self._place = queue[0], f"{len(texts) - len(queue) + 1}/{len(texts)}"
+            try:
+                take = self._gesture(text, pace) if text in expressions else self._say(text, pace, pause_s)
+            except _Failed as fault:
+                if (failures := failures + 1) == _MOST_FAILURES:
+                    raise InputError(f"{quoted(text)}: {fault}. Then run this again to go on.") from None
+                self._terminal.tell(f"again, {fault}", "yellow")
+            except _Steered as key:
+                if key.args[0] == "q":
+                    return
+                if key.args[0] == "s":
+                    queue.popleft()
+                elif last:
+                    (text, take_back), last = last, None
+                    take_back()
+                    queue.appendleft(text)
+                    self._terminal.tell(f"took back {text}", "yellow")
+            else:
+                last, failures = (text, keep(text, take)), 0
+                self._terminal.tell(f"got {queue.popleft()}", "green")
 
     def _say(self, text: str, pace: Pace, pause_s: float) -> Excerpt:
         capture = self._capture
@@ -113,6 +106,8 @@ class Recorder:
         elif pace is Pace.KEY:
             self._until_key(f"{cue}   (then Space)", _LONGEST_TAKE_S)
             span = Span(start_s, capture.now_s)
+            while capture.now_s == span.end_s:  # the clock stands still while a loss is in doubt
+                capture.turn()
         else:
             self._wait(min(1.5 + pause_s * len(text.split()), _LONGEST_TAKE_S), cue)
             span = Span(start_s, capture.now_s)

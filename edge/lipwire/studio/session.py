@@ -9,12 +9,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from lipwire.devices.media import MediaInfo
+from lipwire.devices.meter import is_flat
 from lipwire.devices.settings import CameraSettings, MicSettings
 from lipwire.devices.writer import save_clip
 from lipwire.errors import InputError
 from lipwire.grammar.spec import read_grammar
 from lipwire.project import Project
-from lipwire.recordings.manifest import Split, Take, append_take
+from lipwire.recordings.manifest import Split, Take, append_take, withdraw_take
 from lipwire.service.config import Config
 from lipwire.studio.capture import Excerpt, open_capture
 from lipwire.studio.pace import Pace
@@ -45,10 +46,12 @@ def record_background(folder: Path, config: Config, seconds: float, note: Callab
         config = replace(config, camera=CameraSettings())
 
     def keep(piece: Excerpt) -> None:
-        if piece.pictures or piece.sound.any():
+        if piece.pictures or not is_flat(piece.sound):
             note(Saved(str(save_clip(folder, piece.sound, piece.pictures))))
         else:
-            raise InputError("the microphone gives only zeros. Unmute it, or run `lipwire doctor`.")
+            raise InputError(
+                "the microphone gives only zeros, or one other value. Unmute it, or run `lipwire doctor`."
+            )
 
     with open_capture(config) as capture, open_terminal() as terminal:
         terminal.tell("Let the room be as it usually is: talk, television, machines. q stops early.")
@@ -73,11 +76,25 @@ def record_takes(project: Project, config: Config, order: Order, note: Callable[
         raise InputError("--pace voice: these takes are silent. Use --pace key or --pace countdown.")
     texts = remaining(script, already_recorded(project.manifest, speaker, order.split, tracks))
 
-    def keep(text: str, take: Excerpt) -> None:
+    revocable: list[Saved] = []  # saved already, but listed only once it can no longer be taken back
+
+    def settle() -> None:
+        while revocable:
+            note(revocable.pop())
+
+    def keep(text: str, excerpt: Excerpt) -> Callable[[], None]:
         folder = project.takes / safe_file_name(speaker) / safe_file_name(text)
-        path = save_clip(folder, take.sound, take.pictures)
-        append_take(project.manifest, Take(path, speaker, text), order.split)
-        note(Saved(str(path), speaker, text))
+        take = Take(save_clip(folder, excerpt.sound, excerpt.pictures), speaker, text)
+        append_take(project.manifest, take, order.split)
+        settle()
+        revocable.append(Saved(str(take.path), speaker, text))
+
+        def take_back() -> None:
+            withdraw_take(project.manifest, take, order.split)
+            take.path.unlink(missing_ok=True)
+            revocable.clear()
+
+        return take_back
 
     if not texts:
         print(f"{quoted(speaker)} has {order.takes} takes of each. For more, raise --takes.", file=sys.stderr)
@@ -86,7 +103,10 @@ def record_takes(project: Project, config: Config, order: Order, note: Callable[
             terminal.tell(f"{len(texts)} takes to go. Keys: r takes the last one back, s skips, q stops.")
             recorder = Recorder(capture, terminal)
             recorder.warm_up()
-            recorder.takes(texts, grammar.expressions, pace, grammar.pause_s, keep)
+            try:
+                recorder.takes(texts, grammar.expressions, pace, grammar.pause_s, keep)
+            finally:
+                settle()
     if grammar.expressions and not gestures:
         print("The expressions are filmed apart, by `lipwire record --expressions`.", file=sys.stderr)
 
