@@ -85,7 +85,7 @@ def test_the_crop_does_not_jump_when_the_mesh_runs(track, resting):
     mouths = track(resting)
     steps = np.diff(crops(mouths), axis=0).std(axis=(1, 2))
     meshed = np.array([mouth.points_time_s == mouth.time_s for mouth in mouths[1:]])
-    assert meshed.sum() == 14
+    assert meshed.sum() == 7
     assert steps[meshed].mean() < 1.2 * steps[~meshed].mean()
 
 

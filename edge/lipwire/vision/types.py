@@ -9,7 +9,7 @@ from lipwire.arrays import Floats
 
 CROP_SHAPE = (32, 48)
 NO_POINTS = np.zeros((0, 3), np.float32)  # for a mouth that is kept for its crop alone
-MESH_INTERVAL_S = 0.2  # often enough to keep a crop in place
+MESH_INTERVAL_S = 0.4  # the template carries the crop between runs, and the mesh is most of the cost
 
 
 class FaceParts(Struct, frozen=True):
