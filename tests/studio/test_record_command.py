@@ -42,9 +42,12 @@ def film():
         pytest.skip("needs the face parts; run `lipwire parts`")
     cameras = []
 
-    def start(*, face=True):
+    def start(*, face=True, still=False):
         clip = min((data_set("grid") / "video").glob("*.mp4"))
         pictures = [item.image for item in play(clip, audio=False) if isinstance(item, VideoFrame)]
+        if still:  # a photograph before a live sensor
+            grains = np.random.default_rng(0).normal(0, 3, (7, *pictures[0].shape))
+            pictures = list(np.clip(pictures[0] + grains, 0, 255).astype(np.uint8))
         cameras.append(Mjpeg(pictures if face else [np.full_like(pictures[0], 90)]))
         cameras[-1].start()
         return cameras[-1].device
@@ -116,7 +119,7 @@ def test_filmed_takes_are_read_by_training(project, talking_mic, film):
     with recording("--takes", "2", "--lips-only", "--pace", "key", "--camera", camera) as silent:
         for cue in ("Space to start", "then Space"):
             wait_for(silent, cue)
-            select.select([], [], [], 1)
+            select.select([], [], [], 2)  # longer than the clip's mouth rests
             silent.stdin.write("\n")
         assert silent.wait(20) == 0
     spoken, mouthed = load_clips(read_takes(project.manifest, "train"), parts.face_parts(), pytest.fail)
@@ -136,6 +139,15 @@ def test_an_expression_is_filmed_from_rest_and_only_with_a_face(project, film):
         assert project.manifest.exists() == face
     [take] = read_takes(project.manifest, "train")
     assert (take.text, probe(take.path).has_audio, probe(take.path).has_video) == ("smile", False, True)
+
+
+@pytest.mark.parametrize("kind", ["--lips-only", "--expressions"])
+def test_a_silent_take_of_a_still_face_is_refused(project, film, kind):
+    teach(project, "stop", top="expressions = ['smile']")
+    with recording("--speaker", "ana", kind, "--camera", film(still=True)) as process:
+        wait_for(process, "the face did not move")
+        process.communicate("q")
+    assert not project.manifest.exists()
 
 
 def test_sound_and_pictures_keep_their_times_in_a_file(tmp_path):

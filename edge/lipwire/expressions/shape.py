@@ -1,6 +1,7 @@
 """The shape of a face whatever its pose, at an even rate, and how far that is from the face at rest."""
 
 from collections import deque
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -23,6 +24,7 @@ FACING = slice(-2, None)  # the sines of the head's yaw and pitch, which follow 
 _RIGHT, _LEFT = [33, 133, 127, 234], [263, 362, 356, 454]
 _BRIDGE, _TIP = [168, 6, 197], [4, 1, 2]
 
+_TREMOR = 0.017  # in eye spans: the mesh strays by up to 0.014 on a still face, and faint brows move 0.02
 _REST_STEPS = 40
 _REST_LAG_STEPS = 15  # a gesture is over, or known to be one, before it can count as rest
 _FIRST_REST_STEPS = 3
@@ -40,6 +42,15 @@ def face_shape(points: Floats) -> Floats:
     axes = np.stack((across, np.cross(across, forward)), axis=1)
     flat = (points[_MOVING] - (right + left + bridge) / 3) @ axes / span
     return np.concatenate((flat.ravel(), forward[:2]), dtype=np.float32)
+
+
+def is_still(shapes: Sequence[Floats]) -> bool:
+    """Whether these shapes of one face differ by no more than the mesh trembles. False if too few."""
+    if len(shapes) < 3:
+        return False
+    points = np.array(shapes)[:, : FACING.start].reshape(len(shapes), -1, 2)
+    departures = (points[1:] + points[:-1]) / 2 - np.median(points, axis=0)
+    return bool(np.linalg.norm(departures, axis=2).max() < _TREMOR)
 
 
 class Steps:

@@ -14,16 +14,18 @@ from lipwire.arrays import Floats
 from lipwire.devices.microphone import Microphone
 from lipwire.devices.writer import Jpeg
 from lipwire.errors import InputError
+from lipwire.expressions.shape import STEP_S, face_shape, is_still
 from lipwire.features.tape import Tape
 from lipwire.inputs import SAMPLE_RATE, Gap, VideoFrame
 from lipwire.service.config import Config
 from lipwire.service.feed import Feed
 from lipwire.service.live import LiveFeed
-from lipwire.vision.types import MESH_INTERVAL_S, FaceParts
+from lipwire.vision.types import FaceParts
 
 KEPT_S = 32
 _PATIENCE_S = 5.0  # `auto` tries each card in turn, and a device that was unplugged may come back
 _JPEG_QUALITY = 85
+_LOOK_S = 0.2  # often enough to know that a face stays in view
 
 
 class Excerpt(NamedTuple):
@@ -31,6 +33,7 @@ class Excerpt(NamedTuple):
     pictures: list[Jpeg]  # timed from the excerpt's start
     lost_sound: bool
     face_share: float  # of the time, with a mouth in plain view
+    still_face: bool = False  # in a silent take, which has nothing else to teach
 
 
 class Capture:
@@ -44,14 +47,16 @@ class Capture:
         self._sample_count = 0
         self._sound = Tape(KEPT_S * SAMPLE_RATE, np.zeros((), np.float32))
         self._pictures: deque[Jpeg] = deque()
-        self._faces_s: deque[float] = deque(maxlen=round(KEPT_S / MESH_INTERVAL_S))
+        self._look_s = _LOOK_S if self.has_sound else STEP_S  # a mouthed word could pass between slow looks
+        self._faces_s: deque[float] = deque(maxlen=round(KEPT_S / self._look_s))
+        self._shapes: deque[tuple[float, Floats]] = deque(maxlen=self._faces_s.maxlen)
         self._looked_s = self._lost_s = -math.inf
         self._working_s = time.monotonic()
         self._tracker = None
         if face:
             from lipwire.vision.tracker import MouthTracker
 
-            self._tracker = MouthTracker(face)
+            self._tracker = MouthTracker(face, mesh_interval_s=0)
 
     @property
     def now_s(self) -> float:
@@ -89,9 +94,11 @@ class Capture:
         ]
         # A look stands for the time until the next, which comes a frame late.
         faces_s = [time_s for time_s in self._faces_s if start_s <= time_s < end_s]
-        seen_s = np.minimum(np.diff([*faces_s, end_s]), 2 * MESH_INTERVAL_S).sum()
+        seen_s = np.minimum(np.diff([*faces_s, end_s]), 2 * _LOOK_S).sum()
         lost_sound = self.has_sound and self._lost_s > start_s
-        return Excerpt(self.sound(start_s, end_s), pictures, lost_sound, float(seen_s / (end_s - start_s)))
+        face_share = float(seen_s / (end_s - start_s))
+        still = is_still([shape for time_s, shape in self._shapes if start_s <= time_s < end_s])
+        return Excerpt(self.sound(start_s, end_s), pictures, lost_sound, face_share, still)
 
     def _hear(self, samples: Floats) -> None:
         self._sample_count += len(samples)
@@ -108,11 +115,13 @@ class Capture:
         self._pictures.append(Jpeg(jpeg.tobytes(), time_s, frame.image.shape[1], frame.image.shape[0]))
         while self._pictures[0].time_s < time_s - KEPT_S:
             self._pictures.popleft()
-        if self._tracker and time_s - self._looked_s >= MESH_INTERVAL_S:
+        if self._tracker and time_s - self._looked_s >= self._look_s:
             mouth, self._looked_s = self._tracker.track(frame), time_s
             self.face_in_view = mouth is not None and mouth.quality > 0
             if self.face_in_view:
                 self._faces_s.append(time_s)
+            if mouth and not self.has_sound:
+                self._shapes.append((time_s, face_shape(mouth.points)))
 
     def _check_devices(self, now_s: float) -> None:
         if "down" not in self._feed.states(now_s):

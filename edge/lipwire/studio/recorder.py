@@ -127,6 +127,8 @@ class Recorder:
 
     def _with_face(self, take: Excerpt) -> Excerpt:
         if self._capture.has_video:
+            if take.still_face:
+                raise _Failed("the face did not move: wait for the cue, then make the movement larger")
             if take.face_share < _LEAST_FACE_SHARE:
                 raise _Failed(
                     "no face in view: face the camera in good light; `lipwire monitor` helps to aim it"
