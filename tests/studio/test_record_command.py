@@ -66,6 +66,14 @@ def wait_for(process, words):
     assert any(words in line for line in process.stderr), f"it never said {words!r}"
 
 
+def test_it_says_how_long_it_will_take_and_can_skip_english_words(project, talking_mic):
+    teach(project, "lamp", "إغلاق")
+    options = "--speaker", "ana", "--takes", 1, "--mic", talking_mic
+    assert "to go, in about 1 min" in lipwire("record", "--needed", *options).stderr
+    assert [take.text for take in read_takes(project.manifest, "train")] == ["إغلاق"]
+    assert "Need none, if said as English: lamp." in lipwire("record", *options).stderr
+
+
 def test_awkward_words_stay_text_and_a_broken_sitting_resumes(project, talking_mic):
     teach(project, *AWKWARD_WORDS)
     with recording("--speaker", "../=Ana", "--takes", "1", "--mic", talking_mic) as first:

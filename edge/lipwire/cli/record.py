@@ -32,6 +32,9 @@ def record(
     phrases: Annotated[
         int | None, typer.Option(min=0, max=2000, help="How many whole phrases. By default, twice --takes.")
     ] = None,
+    needed: Annotated[
+        bool, typer.Option("--needed", help="Skip the words that training can say from their spelling.")
+    ] = False,
     background: Annotated[
         str | None, typer.Option(metavar="TIME", help="Record the room instead, for a time such as 10m.")
     ] = None,
@@ -53,7 +56,7 @@ def record(
     from lipwire.service.config import load_config
     from lipwire.studio.session import Order, record_background, record_takes
 
-    if background and (speaker or expressions or pace or phrases):
+    if background and (speaker or expressions or pace or phrases or needed):
         raise InputError("--background records the room, and no takes. Run the two one after the other.")
     if lips_only and mic not in (None, "none"):
         raise InputError("--lips-only uses no microphone. Leave out --mic.")
@@ -73,7 +76,7 @@ def record(
     else:
         name = None if speaker is None else tidy(speaker)
         count = 2 * takes if phrases is None else phrases
-        order = Order(name, takes, count, expressions, pace, "test" if test else "train")
+        order = Order(name, takes, count, expressions, pace, "test" if test else "train", needed)
         record_takes(project, config, order, note)
     if saved:
         where = Path(saved[0].path).parent if background else project.manifest

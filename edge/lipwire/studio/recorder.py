@@ -8,7 +8,7 @@ from lipwire.errors import InputError
 from lipwire.inputs import FRAME_S
 from lipwire.studio.capture import KEPT_S, Capture, Excerpt
 from lipwire.studio.levels import Span, find_speech, floor_db, levels_db, sound_fault
-from lipwire.studio.pace import Pace
+from lipwire.studio.pace import COUNTDOWN_S, HOLD_S, REST_S, Pace, allowed_s
 from lipwire.studio.terminal import Terminal
 from lipwire.text import quoted
 
@@ -16,8 +16,6 @@ _MARGIN_S = 0.4  # kept on each side of the speech: lips move before it, and tra
 _ROOM_S = 3.0  # before a cue, from which the room's level is taken
 _WAIT_S = 10.0
 _LONGEST_TAKE_S = 20.0
-_COUNTDOWN_S = 2
-_REST_S, _HOLD_S = 1.0, 2.0  # of an expression; the hold includes the time to react
 _LEAST_FACE_SHARE = 0.7
 _LEAST_FPS = 8
 _MOST_FAILURES = 6
@@ -109,7 +107,7 @@ class Recorder:
             while capture.now_s == span.end_s:  # the clock stands still while a loss is in doubt
                 capture.turn()
         else:
-            self._wait(min(1.5 + pause_s * len(text.split()), _LONGEST_TAKE_S), cue)
+            self._wait(min(allowed_s(text, pause_s), _LONGEST_TAKE_S), cue)
             span = Span(start_s, capture.now_s)
         take = capture.excerpt(span.start_s - _MARGIN_S, min(span.end_s + _MARGIN_S, capture.now_s))
         if take.lost_sound:
@@ -121,8 +119,8 @@ class Recorder:
     def _gesture(self, text: str, pace: Pace) -> Excerpt:
         self._lead_in(text, pace)
         start_s = self._capture.now_s
-        self._wait(_REST_S, "keep your face at rest")
-        self._wait(_HOLD_S, f"hold: {text}")
+        self._wait(REST_S, "keep your face at rest")
+        self._wait(HOLD_S, f"hold: {text}")
         return self._with_face(self._capture.excerpt(start_s, self._capture.now_s))
 
     def _with_face(self, take: Excerpt) -> Excerpt:
@@ -140,7 +138,7 @@ class Recorder:
     def _lead_in(self, text: str, pace: Pace) -> None:
         if pace is Pace.KEY:
             self._until_key(f"next: {text}   (Space to start)", math.inf)
-        for count in range(_COUNTDOWN_S, 0, -1) if pace is Pace.COUNTDOWN else ():
+        for count in range(COUNTDOWN_S, 0, -1) if pace is Pace.COUNTDOWN else ():
             self._wait(1.0, f"next: {text}   in {count}")
 
     def _until_pause(self, cue: str, room_db: float, pause_s: float) -> Span:

@@ -1,5 +1,6 @@
 """A sitting in front of the microphone: which devices it opens, what it asks for, and where that is filed."""
 
+import math
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -18,12 +19,18 @@ from lipwire.project import Project
 from lipwire.recordings.manifest import Split, Take, append_take, withdraw_take
 from lipwire.service.config import Config
 from lipwire.studio.capture import Excerpt, open_capture
-from lipwire.studio.pace import Pace
+from lipwire.studio.pace import Pace, sitting_s
 from lipwire.studio.recorder import Recorder
-from lipwire.studio.script import already_recorded, remaining, spoken_script
+from lipwire.studio.script import (
+    already_recorded,
+    needed_texts,
+    optional_takes_note,
+    remaining,
+    spoken_script,
+)
 from lipwire.studio.speaker import speaker_in
 from lipwire.studio.terminal import open_terminal
-from lipwire.text import quoted, safe_file_name
+from lipwire.text import printable, quoted, safe_file_name
 
 
 class Order(NamedTuple):
@@ -33,6 +40,7 @@ class Order(NamedTuple):
     expressions: bool
     pace: Pace | None
     split: Split
+    needed_only: bool
 
 
 class Saved(Struct, frozen=True):
@@ -67,14 +75,23 @@ def record_takes(project: Project, config: Config, order: Order, note: Callable[
     if gestures:
         if not grammar.expressions:
             raise InputError(f'{project.commands}: has no expressions. Add a line: expressions = ["smile"].')
-        config, script = replace(config, mic=MicSettings("none")), list(grammar.expressions) * order.takes
-    else:
-        script = spoken_script(grammar, order.takes, order.phrases, f"{speaker} {order.split}")
+        config = replace(config, mic=MicSettings("none"))
     tracks = _tracks(config)
     pace = order.pace or (Pace.VOICE if tracks.has_audio else Pace.COUNTDOWN)
     if pace is Pace.VOICE and not tracks.has_audio:
         raise InputError("--pace voice: these takes are silent. Use --pace key or --pace countdown.")
-    texts = remaining(script, already_recorded(project.manifest, speaker, order.split, tracks))
+    recorded = already_recorded(project.manifest, speaker, order.split, tracks)
+    if gestures:
+        script = list(grammar.expressions) * order.takes
+    else:
+        script = spoken_script(
+            grammar, order.takes, order.phrases, f"{speaker} {order.split}", recorded.elements()
+        )
+        if order.needed_only:
+            script = needed_texts(grammar, script)
+        elif tracks.has_audio and order.split == "train":
+            print(printable(optional_takes_note(grammar)), file=sys.stderr)
+    texts = remaining(script, recorded)
 
     revocable: list[Saved] = []  # saved already, but listed only once it can no longer be taken back
 
@@ -96,11 +113,15 @@ def record_takes(project: Project, config: Config, order: Order, note: Callable[
 
         return take_back
 
-    if not texts:
+    if not script:
+        print("No word needs takes. Run `lipwire train`.", file=sys.stderr)
+    elif not texts:
         print(f"{quoted(speaker)} has {order.takes} takes of each. For more, raise --takes.", file=sys.stderr)
     else:
         with open_capture(config) as capture, open_terminal() as terminal:
-            terminal.tell(f"{len(texts)} takes to go. Keys: r takes the last one back, s skips, q stops.")
+            minutes = math.ceil(sitting_s(texts, grammar.expressions, pace, grammar.pause_s) / 60)
+            terminal.tell(f"{len(texts)} takes to go, in about {minutes} min. You can stop, and go on later.")
+            terminal.tell("Keys: r takes the last one back, s skips, q stops.")
             recorder = Recorder(capture, terminal)
             recorder.warm_up()
             try:
