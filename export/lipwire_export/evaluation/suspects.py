@@ -23,7 +23,7 @@ _ENOUGH_TRIALS = 3  # with fewer, and none in quiet, the noise may be to blame
 _HOPELESS_SHARE = 0.25  # of a take's trials that are heard as its text,
 _SOUND_SHARE = 0.7  # where those of the text's other takes are
 _BURIED_MARGIN_DB = 15.0  # from the room's level to the peak: `record` would have refused the take
-_USUAL_SPREAD_DB = 10.0  # one speaker's words differ by this much in one room
+_USUAL_SPREAD_DB = 15.0  # one speaker's takes differ by this much, if they are cut with no pause around them
 
 
 class Confusion(NamedTuple):
