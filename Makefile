@@ -4,7 +4,7 @@ DATA ?= ../shared/data
 BIN := .venv/bin
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench versions
 
 demo: .venv/plain
 	$(BIN)/lipwire demo
@@ -17,6 +17,10 @@ lint: .venv/dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+versions:
+	LIPWIRE_DATA=$(abspath $(DATA)) scripts/check_versions lowest python3.11
+	LIPWIRE_DATA=$(abspath $(DATA)) scripts/check_versions highest python3.13
 
 bench: export OPENBLAS_NUM_THREADS := 1
 bench: .venv/bench

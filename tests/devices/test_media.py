@@ -187,3 +187,11 @@ def test_every_other_format_is_read_or_refused_by_name():
             assert path.name in str(error) and ("empty" in str(error) or "unsupported" in str(error))
             refused.add(path.name)
     assert len(refused - {"LICENSE.txt"}) <= 4  # one empty, one at 1,234 Hz, two big-endian of 32 bits
+
+
+def test_a_tag_that_is_not_utf8_does_no_harm(tmp_path):
+    with soundfile.SoundFile(tmp_path / "a.wav", "w", 16_000, 1) as file:
+        file.title = "caf?"
+        file.write(np.full(1600, 0.25))
+    (tmp_path / "a.wav").write_bytes((tmp_path / "a.wav").read_bytes().replace(b"caf?", b"caf\xe9"))
+    assert len(read_audio(tmp_path / "a.wav")) == 1600

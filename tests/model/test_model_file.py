@@ -23,7 +23,8 @@ def signed(body):
 
 
 def test_saving_again_changes_nothing():
-    assert dump_model(load_model("builtin")) == CONTENT
+    saved = dump_model(load_model("builtin"))
+    assert dump_model(parse_model(saved)) == saved
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from lipwire.model.file import save_model
 from lipwire.service.config import load_config
 from lipwire.service.control import Mute, Reload, Rollback, Unmute
 from lipwire.service.launch import open_daemon
+from support import lipwire
 
 
 @pytest.fixture
@@ -39,7 +40,7 @@ def mark(daemon):
     return daemon.engine.recognizer.model.provenance.seed
 
 
-def test_a_killed_daemon_comes_back_muted(serve, talking_mic, folder):
+def test_a_killed_daemon_comes_back_muted(serve, talking_mic):
     first = serve("--mic", talking_mic)
     first.expect("command")
     first.ask(Mute())
@@ -48,6 +49,7 @@ def test_a_killed_daemon_comes_back_muted(serve, talking_mic, folder):
     first.subscriber.close()
     again = serve("--mic", talking_mic, place=first.log.parent)
     assert again.expect("health", lambda health: health.stream_s > 3).published.keys() == {"health"}
+    assert "ctl unmute" in lipwire("doctor", "--bind", again.endpoint, "--mic", talking_mic).stdout
     again.ask(Unmute())
     again.expect("command")
 

@@ -38,7 +38,9 @@ def open_container(path: Path) -> InputContainer:
         if not path.stat().st_size:
             raise empty(path)
         options = _OPTIONS | (_WAV_OPTIONS if path.suffix.lower() == ".wav" else {})
-        return av.open(f"file:{path.absolute()}", options=options, metadata_errors="ignore")
+        # PyAV 18, the last for Python 3.11, must be told to pass over tags that are not UTF-8.
+        lenient: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__.startswith("18.") else {}
+        return av.open(f"file:{path.absolute()}", "r", options=options, **lenient)
     except PermissionError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}). Check its permissions.") from error
     except (av.FFmpegError, OSError) as error:

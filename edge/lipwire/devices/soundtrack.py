@@ -68,7 +68,8 @@ def _blocks(frames: Iterable[AudioFrame], run: _Run) -> Iterator[Floats]:
     planar = run.format_name.endswith("p")
     pieces, count = [], 0
     for frame in frames:
-        planes: Any = frame.planes  # buffers, though not typed as such
+        # Buffers, though not typed as such. From 8 channels on, PyAV adds planes that point anywhere.
+        planes: Any = frame.planes[: run.channels]
         if planar:
             pieces.append(np.array([np.frombuffer(plane, dtype, frame.samples) for plane in planes]))
         else:

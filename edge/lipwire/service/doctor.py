@@ -82,6 +82,10 @@ def _running_daemon(config: Config) -> Health | None:
 def _report_on(health: Health) -> Iterator[Finding]:
     """A daemon that is running holds the port and the devices, so its own account must do."""
     yield Finding("port", "ok", f"in use by the daemon {health.source}; stop it for the full checks")
+    if health.muted:
+        yield Finding(
+            "mute", "warn", "the daemon is muted", "Run `lipwire ctl unmute`; a restart will not do."
+        )
     if health.mic.state == "down":
         yield checks.judge_microphone("", health.mic, np.zeros(0))
     elif health.mic.state != "off":
