@@ -40,7 +40,8 @@ def open_container(path: Path) -> InputContainer:
         options = _OPTIONS | (_WAV_OPTIONS if path.suffix.lower() == ".wav" else {})
         # PyAV 18, the last for Python 3.11, must be told to pass over tags that are not UTF-8.
         lenient: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__.startswith("18.") else {}
-        return av.open(f"file:{path.absolute()}", "r", options=options, **lenient)
+        container: InputContainer = av.open(f"file:{path.absolute()}", options=options, **lenient)
+        return container
     except PermissionError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}). Check its permissions.") from error
     except (av.FFmpegError, OSError) as error:
