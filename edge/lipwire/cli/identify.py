@@ -8,6 +8,7 @@ import typer
 from lipwire.errors import InputError
 
 app = typer.Typer()
+_MOST_HEARD_S = 48  # more speech than this no longer changes the answer
 
 
 @app.command()
@@ -17,7 +18,7 @@ def identify(
 ) -> None:
     """Say who speaks in each file. This is not authentication: a recording fools it."""
     from lipwire.cli.output import print_event
-    from lipwire.devices.media import read_audio
+    from lipwire.devices.media import read_loudest
     from lipwire.events import Speaker
     from lipwire.model.file import load_model
     from lipwire.service.stamp import Stamper
@@ -29,5 +30,5 @@ def identify(
     namer, stamper = SpeakerNamer(voices), Stamper("")
     for path in media:
         stamper.source = str(path)
-        nearest, speaker = namer.name(read_audio(path))
+        nearest, speaker = namer.name(read_loudest(path, _MOST_HEARD_S))
         print_event(stamper.stamp(Speaker(nearest=nearest, speaker=speaker)))
