@@ -29,6 +29,7 @@ bench: .venv/bench
 	$(BIN)/python benchmarks/latency.py build/bench/16.lwm $(DATA)/arabic_commands/ar16/*_06.opus
 	$(BIN)/python benchmarks/camera.py $(DATA)/grid
 	$(BIN)/python benchmarks/scaling.py $(DATA)
+	$(BIN)/python benchmarks/bridges.py $(DATA)
 
 .venv/plain: pyproject.toml
 	$(PYTHON) -m venv .venv

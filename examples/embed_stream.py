@@ -4,13 +4,14 @@ Usage: arecord -q -t raw -f S16_LE -r 16000 | python embed_stream.py [MODEL]
 """
 
 import sys
+from collections.abc import Iterable
 
 import numpy as np
 
-from lipwire import Recognizer, load_model
+from lipwire import AnyEvent, Recognizer, load_model
 
 
-def act_on(events):
+def act_on(events: Iterable[AnyEvent]) -> None:
     for event in events:
         if event.type == "command":
             print(event.intent, event.slots, f"at {event.start_s:.2f} s", flush=True)

@@ -11,7 +11,7 @@ PINS = {"lamp": DigitalOutputDevice(17), "heater": DigitalOutputDevice(27)}
 with Subscriber(*sys.argv[1:], topics=["command."]) as commands:
     for command in commands:
         if command.intent == "switch":
-            PINS[command.slots["device"]].value = command.slots["state"] == "on"
+            PINS[str(command.slots["device"])].value = command.slots["state"] == "on"
         elif command.intent == "stop":
             for pin in PINS.values():
                 pin.off()

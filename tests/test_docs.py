@@ -8,8 +8,6 @@ own; what is checked here is that they exist, and spell out the command and each
 import ast
 import re
 import shlex
-import subprocess
-import sys
 
 import pytest
 import typer
@@ -44,6 +42,8 @@ COVERED_BY = {
     "keys allow": [KEYS],
     "service install": ["test_project.py::test_a_project_installs_as_a_service"],
     "bridge mqtt": ["bridges/mqtt/test_bridge.py"],
+    "bridge actions": ["bridges/test_actions.py"],
+    "wyoming": ["bridges/test_wyoming.py"],
     "parts": ["test_parts.py"],
     "parts add": ["test_parts.py"],
 }
@@ -131,10 +131,3 @@ def test_the_scripts_and_pages_that_a_page_names_exist(page):
     paths = [ROOT / name for name in re.findall(r"\b(?:benchmarks|scripts)/\w+(?:\.py)?", text)]
     paths += [page.parent / name for name in re.findall(r"\]\((?!http)([^)#]+)", text)]
     assert not [path for path in paths if not path.exists()]
-
-
-def test_the_embedding_example_runs():
-    [code] = [
-        block for kind, block in _BLOCK.findall((ROOT / "docs/python.md").read_text()) if kind == "python"
-    ]
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"

@@ -1,18 +1,24 @@
 """Each example, run as its first lines say."""
 
+import asyncio
 import os
+import select
 import subprocess
 import sys
+import threading
 import time
 from contextlib import closing, contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from lipwire import load_model
+from lipwire.bridges.actions import Runner, read_actions
 from lipwire.bundled import DEMO_CLIP
 from lipwire.devices.media import read_audio
-from lipwire.events import Command
+from lipwire.events import Command, Release
 from lipwire.service.config import EventSettings
 from lipwire.service.publisher import Publisher
 from support import ROOT, lipwire, program
@@ -45,7 +51,7 @@ def running(*command):
             process.kill()
 
 
-@pytest.mark.parametrize("name", ["subscriber.py", "plain_pyzmq.py", "subscriber.mjs"])
+@pytest.mark.parametrize("name", ["subscriber.py", "async_subscriber.py", "plain_pyzmq.py", "subscriber.mjs"])
 def test_subscribers_print_the_demo_clips_commands(name, folder, demo_commands):
     runner, example = sys.executable, EXAMPLES / name
     if name.endswith(".mjs"):
@@ -91,3 +97,46 @@ def test_an_embedded_stream_hears_the_demo_clip(demo_commands):
     lines = subprocess.check_output([sys.executable, EXAMPLES / "embed_stream.py"], input=pcm).decode()
     assert demo_commands
     assert [line.split()[0] for line in lines.splitlines()] == [command.intent for command in demo_commands]
+
+
+def test_a_microphone_that_sounddevice_opens_is_heard(pulse, folder, spoken):
+    pytest.importorskip("sounddevice")
+    (folder / ".asoundrc").write_text("pcm.!default { type pulse device mic.monitor }")
+    pulse.start()
+    pulse.say(np.tile(np.fromfile(spoken, "<i2") / 32768, 40))
+    with running(sys.executable, EXAMPLES / "microphone.py") as lines:
+        assert select.select([lines], [], [], 50)[0]
+        assert next(lines).split()[0] in load_model("builtin").grammar.intents
+
+
+def test_the_actions_switch_a_pin_call_a_server_and_press_a_key(folder, capfd):
+    calls = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            calls.append((self.path, self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(204)
+            self.end_headers()
+
+    for name in ("pinctrl", "xdotool"):
+        (folder / name).write_text(f'#!/bin/sh\necho {name} "$@"\n')
+        (folder / name).chmod(0o755)
+    program("curl")
+
+    async def events():
+        times = {"start_s": 0, "end_s": 0, "decided_s": 0}
+        rest = {"text": "", "words": (), "speaker": None, "confidence": 1, "streams": (), **times}
+        for device in ("lamp", "bench light"):
+            yield Command(intent="switch", slots={"device": device, "state": "on"}, **rest)
+        yield Release(name="smile", held_s=1.4, **times)
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever).start()
+        try:
+            text = (EXAMPLES / "actions.toml").read_text().replace(":8000", f":{server.server_port}")
+            (folder / "actions.toml").write_text(text)
+            asyncio.run(Runner(read_actions(folder / "actions.toml"), folder).run(events()))
+        finally:
+            server.shutdown()
+    assert sorted(capfd.readouterr().out.splitlines()) == ["pinctrl set 17 op dh", "xdotool key Return"]
+    assert sorted(calls) == [(f"/devices/{name}", b'{"state": "on"}') for name in ("bench%20light", "lamp")]

@@ -140,7 +140,7 @@ def test_a_wake_phrase_is_the_one_wake_word_and_a_transcript_does_not_need_it(sa
     save_model(
         replace(model, grammar=replace(model.grammar, wake="left", intents=intents)), tmp_path / "m.lwm"
     )
-    late = np.concatenate((np.resize(DEMO[:3200], 8 * SAMPLE_RATE), said["stop"]))  # past the wake window
+    late = np.concatenate((np.resize(DEMO[:3200], 4 * SAMPLE_RATE), said["stop"]))  # after a long pause
     with served(tmp_path / "m.lwm") as port:
         offer = Info.from_event(*run(call(port, Describe())))
         assert [word.phrase for word in offer.wake[0].models] == ["left"]
@@ -203,11 +203,12 @@ def test_rubbish_ends_only_its_own_connection(port, rubbish, complaint):
     assert run(call(port, Describe()))
 
 
-def test_an_endless_utterance_is_refused(monkeypatch):
-    monkeypatch.setattr(wyoming, "LONGEST_UTTERANCE_S", 1)
-    session = wyoming.Session(Recognizer(load_model("builtin")), Event("info"))
-    with pytest.raises(ValueError, match="over the limit"):
-        list(session.answer(AudioChunk(16_000, 2, 1, bytes(64_000)).event()))
+def test_one_transcript_comes_without_waiting_for_the_sound_to_stop(port, demo_commands):
+    assert not Info.from_event(*run(call(port, Describe()))).asr[0].requires_external_vad
+    assert texts(run(call(port, Transcribe(), *sound(DEMO)[:-1]))) == [demo_commands[0].text]
+    assert texts(run(call(port, Transcribe(), *sound(DEMO)))) == [demo_commands[0].text]
+    assert texts(run(call(port, Transcribe(), *sound(np.zeros(5 * SAMPLE_RATE))[:-1]))) == []
+    assert texts(run(call(port, Transcribe(), *sound(np.zeros(9 * SAMPLE_RATE))[:-1]))) == [""]
 
 
 def test_a_full_server_refuses_a_newcomer_until_a_client_has_stalled(monkeypatch):

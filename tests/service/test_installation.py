@@ -235,3 +235,20 @@ def test_no_command_in_a_unit_needs_the_offline_package(tmp_path, bridged):
     assert len(commands) == 5
     for command in commands:
         subprocess.run([sys.executable, "-c", hidden, *shlex.split(command), "--help"], check=True)
+
+
+def test_the_cameras_authority_and_the_brokers_are_each_copied(tmp_path):
+    request = "req -x509 -newkey ed25519 -nodes -subj /CN=ca -keyout key -out"
+    for name in ("a.pem", "b.pem"):
+        subprocess.run(
+            [program("openssl"), *request.split(), name], cwd=tmp_path, check=True, capture_output=True
+        )
+    (source := tmp_path / "b.toml").write_text(
+        '[camera]\ndevice = "https://127.0.0.1/v"\nca_file = "a.pem"\n'
+        '[mqtt]\nbroker = "mqtts://127.0.0.1"\nca_file = "b.pem"'
+    )
+    install(tmp_path / "root", config=source)
+    config = load_config(tmp_path / "root/etc/lipwire/board.toml")
+    for copy, name in ((Path(config.camera.ca_file), "a.pem"), (Path(config.mqtt.ca_file), "b.pem")):
+        assert copy.is_relative_to(tmp_path / "root")
+        assert copy.read_bytes() == (tmp_path / name).read_bytes()

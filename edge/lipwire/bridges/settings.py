@@ -57,3 +57,7 @@ class FeedbackSettings(Table, frozen=True):
     rejected: bool | _Text = False
     device: _Text = "default"
     gain_db: Annotated[float, Meta(ge=-60, le=12)] = 0.0
+
+    @property
+    def has_sounds(self) -> bool:
+        return bool(self.wake or self.accepted or self.rejected)

@@ -24,14 +24,15 @@ from lipwire import __version__
 from lipwire.bridges.settings import WyomingSettings
 from lipwire.devices.pcm import PcmDecoder, PcmFormat
 from lipwire.errors import InputError
-from lipwire.events import Command, Event, Wake
+from lipwire.events import Command, Event, Partial, Rejected, Wake
 from lipwire.inputs import Use
 from lipwire.intake import HIGHEST_RATE_HZ, LOWEST_RATE_HZ
 from lipwire.recognition.recognizer import Recognizer
 
 MOST_CONNECTIONS = 32  # a house has a few satellites, and each uses one or two
 LARGEST_PART_BYTES = 2**21  # of a message's data, and of its payload: a minute of 16 kHz sound at once
-LONGEST_UTTERANCE_S = 300  # Home Assistant stops listening after 15
+LONGEST_UTTERANCE_S = 60  # talk that keeps resembling a command must not hold a pipeline for ever
+_LONGEST_WORD_S = 2.0  # so long may pass in mid-command with no new partial
 STALLED_AFTER_S = 5.0  # a satellite that is streaming sends many messages a second
 _LEAST_STEP_S = 0.08  # chunks may be 10 ms, and decoding each alone would mostly be overhead
 _MOST_STEP_S = 0.5  # then the other clients get a turn
@@ -50,7 +51,7 @@ class _Detect(Struct):
 
 
 class _Stamped(Struct):
-    timestamp: int | float | None = None
+    timestamp: Annotated[float, Meta(ge=-1e15, le=1e15)] | None = None
 
 
 def parse_uri(uri: str) -> tuple[str, int]:
@@ -72,7 +73,10 @@ def describe(recognizer: Recognizer, language: str) -> info.Info:
 
     names = [grammar.wake] if grammar.wake else list(grammar.intents)
     wake_words = [info.WakeModel(*about(name), languages, phrase=name) for name in names]
-    transcriber = info.AsrProgram(*about("lipwire"), [info.AsrModel(*about("commands"), languages)])
+    # A voice detector that knows no words takes the wake word's echo for the command, and stops too soon.
+    transcriber = info.AsrProgram(
+        *about("lipwire"), [info.AsrModel(*about("commands"), languages)], requires_external_vad=False
+    )
     return info.Info(
         asr=[transcriber] if grammar.intents else [], wake=[info.WakeProgram(*about("lipwire"), wake_words)]
     )
@@ -84,6 +88,8 @@ class _Sound:
     def __init__(self, recognizer: Recognizer, form: _Format, *, awake: bool) -> None:
         self.format = form
         self.stream = recognizer.stream(Use.AUDIO)
+        self.answered = False  # by a detection or a transcript
+        self.promising_s = 0.0  # when it last sounded like the start of a command
         self._awake = awake
         self._decoder = PcmDecoder(PcmFormat(_ENCODING_OF_WIDTH[form.width], form.rate, form.channels))
         self._bytes_a_second = form.rate * form.width * form.channels
@@ -96,7 +102,7 @@ class _Sound:
             return
         waiting, self._waiting, step = self._waiting, b"", round(_MOST_STEP_S * self._bytes_a_second)
         for first in range(0, len(waiting), step):
-            if self._awake:
+            if self._awake:  # at every step, since a model's wake window may be 0
                 self.stream.listen()
             yield [*self.stream.feed(self._decoder.decode(waiting[first : first + step]))]
         if last:
@@ -107,16 +113,16 @@ class Session:
     """One client's side of the protocol, with no I/O. Bad messages raise ValueError.
 
     Sound is searched for wake words after `detect`, and transcribed after `transcribe`. Before either, it
-    is searched if the model has a wake phrase.
+    is searched if the model has a wake phrase. Each run of sound gets one transcript, as soon as a command
+    or a near miss has ended, or none has begun within the wake window.
     """
 
     def __init__(self, recognizer: Recognizer, offer: Message) -> None:
         self._recognizer, self._offer = recognizer, offer
-        self._phrase = recognizer.model.grammar.wake
-        self._detecting = bool(self._phrase)
+        self._grammar = recognizer.model.grammar
+        self._detecting = bool(self._grammar.wake)
         self._wanted: set[str] | None = None
         self._sound: _Sound | None = None
-        self._found: list[str] = []  # the commands to transcribe, or the last wake word
 
     def answer(self, message: Message) -> Iterator[Message | None]:
         """The replies, with a None wherever other clients should get a turn."""
@@ -129,7 +135,7 @@ class Session:
             timestamp_ms = msgspec.convert(message.data, _Stamped).timestamp
             yield from self._hear(sound, message.payload or b"", timestamp_ms)
         elif audio.AudioStart.is_type(kind):
-            self._sound, self._found = None, []  # the chunks carry the format too, and theirs counts
+            self._sound = None  # the chunks carry the format too, and theirs counts
         elif audio.AudioStop.is_type(kind):
             yield from self._stop()
         elif wake.Detect.is_type(kind) or asr.Transcribe.is_type(kind):
@@ -137,7 +143,7 @@ class Session:
                 wake.Detect.is_type(kind),
                 msgspec.convert(message.data, _Detect).names,
             )
-            self._sound, self._found = None, []
+            self._sound = None
         elif info.Describe.is_type(kind):
             yield self._offer
         elif ping.Ping.is_type(kind):
@@ -149,39 +155,53 @@ class Session:
         return self._sound
 
     def _stop(self) -> Iterator[Message | None]:
-        if self._sound:
-            yield from self._hear(self._sound, b"", None, last=True)
-        if not self._detecting:
-            yield asr.Transcript(" ".join(self._found)).event()
-        elif not self._found:
-            yield wake.NotDetected().event()
-        self._sound, self._found = None, []
+        sound, self._sound = self._sound, None
+        if sound:
+            yield from self._hear(sound, b"", None, last=True)
+        if not (sound and sound.answered):
+            yield (wake.NotDetected() if self._detecting else asr.Transcript("")).event()
 
     def _hear(
         self, sound: _Sound, pcm: bytes, timestamp_ms: float | None, *, last: bool = False
     ) -> Iterator[Message | None]:
+        if sound.answered and not self._detecting:
+            return
         for events in sound.hear(pcm, last=last):
             if self._detecting:
-                yield from self._detections(events, timestamp_ms)
-            elif sound.stream.time_s > LONGEST_UTTERANCE_S:
-                raise ValueError(f"an utterance is over the limit of {LONGEST_UTTERANCE_S} s")
-            else:
-                self._found += [event.text for event in events if isinstance(event, Command)]
+                for detection in self._detections(events, timestamp_ms):
+                    sound.answered = True
+                    yield detection.event()
+            elif (text := self._transcript(sound, events)) is not None:
+                sound.answered = True
+                yield asr.Transcript(text).event()
+                return
             yield None
 
-    def _detections(self, events: list[Event], timestamp_ms: float | None) -> Iterator[Message]:
+    def _detections(self, events: list[Event], timestamp_ms: float | None) -> Iterator[wake.Detection]:
         for event in events:
             match event:
-                case Wake() if self._phrase:
-                    name = self._phrase
-                case Command() if not self._phrase:
+                case Wake() if self._grammar.wake:
+                    name = self._grammar.wake
+                case Command() if not self._grammar.wake:
                     name = event.intent
                 case _:
                     continue
             if not self._wanted or name in self._wanted:
-                self._found = [name]
                 at_ms = 1000 * event.decided_s if timestamp_ms is None else timestamp_ms
-                yield wake.Detection(name, round(at_ms), event.speaker).event()
+                yield wake.Detection(name, round(at_ms), event.speaker)
+
+    def _transcript(self, sound: _Sound, events: list[Event]) -> str | None:
+        """None while it is too early to say."""
+        for event in events:
+            match event:
+                case Command():
+                    return event.text
+                case Rejected() if event.start_s > _LEAST_STEP_S:  # or it may be the end of the wake word
+                    return ""
+                case Partial():
+                    sound.promising_s = event.decided_s
+        due_s = max(self._grammar.wake_window_s, sound.promising_s) + self._grammar.pause_s + _LONGEST_WORD_S
+        return "" if sound.stream.time_s > min(due_s, LONGEST_UTTERANCE_S) else None
 
 
 class _BoundedReader:

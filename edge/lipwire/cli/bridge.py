@@ -63,7 +63,7 @@ def mqtt(
     from lipwire.bridges.mqtt.bridge import SUBSCRIPTIONS, Bridge
     from lipwire.bridges.settings import MqttSettings
     from lipwire.service.config import overridden
-    from lipwire.service.control import default_path
+    from lipwire.service.control import running_path
 
     board = _board(config, endpoint)
     files = {"password_file": password_file, "ca_file": ca_file, "cert_file": cert_file, "key_file": key_file}
@@ -79,7 +79,7 @@ def mqtt(
         **{option: str(path) for option, path in files.items() if path},
     )
     if settings.controls and not control:
-        path = Path(board.control) if board.control else default_path(endpoint or board.events.bind)
+        path = Path(board.control) if board.control else running_path(endpoint or board.events.bind)
         control = path if board.control or path.exists() else None
     bridge = Bridge(settings, control)
     with until_stopped(), _subscribe(board, endpoint, key, server_key, SUBSCRIPTIONS) as events:

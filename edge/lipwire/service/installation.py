@@ -159,8 +159,11 @@ def _copies(config: Config, document: Any, home: Path, notes: list[str]) -> Iter
         yield copy(config.model, "model.lwm")
     if config.review.folder:
         document["review"]["folder"] = _REVIEW_FOLDER
-    for table, settings in config.bridges.items():
-        for key, path in settings.files.items():
+    files = {table: settings.files for table, settings in config.bridges.items()}
+    if config.camera.ca_file:
+        files["camera"] = {"ca_file": config.camera.ca_file}
+    for table, paths in files.items():
+        for key, path in paths.items():
             name = "-".join(filter(None, (table, key.removesuffix("file").rstrip("_"))))
             document[table][key] = name = f"files/{name}{Path(path).suffix}"
             yield from (

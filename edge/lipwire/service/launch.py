@@ -59,7 +59,7 @@ def open_daemon(
             store = Store(Path(config.review.folder), config.review.max_mb)
             daemon.observers.append(opened.enter_context(closing(store)))
             _log.info("keeping the sound of commands and near misses in %s", config.review.folder)
-        if config.feedback and not replay:
+        if config.feedback and config.feedback.has_sounds and not replay:
             from lipwire.bridges.feedback import Feedback
 
             feedback = Feedback(config.feedback, lambda: engine.recognizer.model.grammar)
