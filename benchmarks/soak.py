@@ -24,16 +24,15 @@ import numpy as np
 
 from lipwire import Recognizer, Subscriber, VideoFrame, load_model
 from lipwire.arrays import Floats
+from lipwire.daemon.config import EventSettings
+from lipwire.daemon.engine import Engine, load
+from lipwire.daemon.feeds import LiveFeed
+from lipwire.daemon.loop import Daemon
+from lipwire.daemon.publisher import Publisher
+from lipwire.daemon.system import memory_mb
 from lipwire.devices.media import play, read_audio
 from lipwire.devices.watch import Watch
 from lipwire.inputs import HOP_SAMPLES, SAMPLE_RATE
-from lipwire.service.config import EventSettings
-from lipwire.service.daemon import Daemon
-from lipwire.service.engine import Engine
-from lipwire.service.live import LiveFeed
-from lipwire.service.models import load
-from lipwire.service.publisher import Publisher
-from lipwire.service.system import memory_mb
 
 MOST_GROWTH_MB = 2.0
 MOST_SKEW_S = 0.02

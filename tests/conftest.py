@@ -9,7 +9,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
-pytest_plugins = ["browser", "daemons", "cameras"]
+pytest_plugins = ["browser", "daemons", "publishers", "cameras"]
 
 
 @pytest.hookimpl(wrapper=True)

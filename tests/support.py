@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -41,3 +42,8 @@ def lipwire(*arguments, **options):
 def invoke(*arguments):
     """A command in this process, where bad input raises InputError."""
     return CliRunner().invoke(build_app(), list(map(str, arguments)), catch_exceptions=False)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]

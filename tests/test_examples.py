@@ -17,10 +17,10 @@ import pytest
 from lipwire import load_model
 from lipwire.bridges.actions import Runner, read_actions
 from lipwire.bundled import DEMO_CLIP
+from lipwire.daemon.config import EventSettings
+from lipwire.daemon.publisher import Publisher
 from lipwire.devices.media import read_audio
 from lipwire.events import Command, Release
-from lipwire.service.config import EventSettings
-from lipwire.service.publisher import Publisher
 from support import ROOT, lipwire, program
 
 EXAMPLES = ROOT / "examples"

@@ -11,8 +11,8 @@ import pytest
 
 from lipwire import InputError
 from lipwire.bundled import BUILTIN_MODEL, DEMO_CLIP
+from lipwire.daemon.config import load_config
 from lipwire.grammar.spec import read_grammar
-from lipwire.service.config import load_config
 from lipwire_export import pipeline
 from lipwire_export.data.background import BUNDLED_BACKGROUND
 from support import LIPWIRE, invoke, lipwire

@@ -11,6 +11,8 @@ __all__ = [
 ]  # fmt: skip
 
 if TYPE_CHECKING:
+    from lipwire.client.delivery import Lost, Notice, Silent, Stale
+    from lipwire.client.subscriber import Subscriber
     from lipwire.errors import InputError
     from lipwire.events import (
         AnyEvent,
@@ -29,8 +31,6 @@ if TYPE_CHECKING:
     from lipwire.model.file import load_model
     from lipwire.recognition.recognizer import Recognizer
     from lipwire.recognition.stream import Stream
-    from lipwire.service.delivery import Lost, Notice, Silent, Stale
-    from lipwire.service.subscriber import Subscriber
 else:
     # Loaded on first use: a subscriber, or --help, should not pay for numpy. The rest are events.
     _HOMES = {
@@ -38,11 +38,11 @@ else:
         "InputError": "errors",
         "Recognizer": "recognition.recognizer",
         "Stream": "recognition.stream",
-        "Subscriber": "service.subscriber",
+        "Subscriber": "client.subscriber",
         "Use": "inputs",
         "VideoFrame": "inputs",
         "load_model": "model.file",
-        **dict.fromkeys(("Lost", "Notice", "Silent", "Stale"), "service.delivery"),
+        **dict.fromkeys(("Lost", "Notice", "Silent", "Stale"), "client.delivery"),
     }
 
     def __getattr__(name: str) -> object:

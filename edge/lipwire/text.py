@@ -86,3 +86,8 @@ def suggestion(wrong: str, choices: Iterable[str]) -> str:
     if nearest := difflib.get_close_matches(normalise(wrong)[:80], by_spelling, n=1):
         return f"Did you mean {quoted(by_spelling[nearest[0]])}?"
     return f"The choices are: {', '.join(map(quoted, list(by_spelling.values())[:20])) or 'none'}."
+
+
+def path_as_text(path: str) -> str:
+    """A file's name need not be UTF-8, and JSON must be."""
+    return path.encode(errors="surrogateescape").decode(errors="replace")

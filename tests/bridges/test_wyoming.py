@@ -27,14 +27,9 @@ from lipwire.bundled import DEMO_CLIP
 from lipwire.devices.media import read_audio
 from lipwire.inputs import SAMPLE_RATE
 from lipwire.model.file import save_model
-from support import LIPWIRE, lipwire
+from support import LIPWIRE, free_port, lipwire
 
 DEMO = read_audio(DEMO_CLIP)
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 @contextmanager

@@ -12,13 +12,12 @@ from scipy.spatial.transform import Rotation
 
 from lipwire import Gap, Recognizer, Subscriber, load_model
 from lipwire.bundled import DEMO_CLIP
+from lipwire.daemon.engine import Engine, load
 from lipwire.devices.media import read_audio
 from lipwire.devices.playback import recognize_file
 from lipwire.errors import InputError
 from lipwire.expressions.shape import FACING, STEP_S, face_shape
 from lipwire.inputs import SAMPLE_RATE, Use, VideoFrame
-from lipwire.service.engine import Engine
-from lipwire.service.models import load
 from lipwire.vision.tracker import MouthTracker
 from support import LIPWIRE, lipwire
 

@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
+from lipwire.daemon.store import Note, Store, kept_in
 from lipwire.devices.media import read_audio
 from lipwire.devices.writer import wav_bytes
 from lipwire.events import Command, Rejected
 from lipwire.recordings.manifest import read_background, read_takes
-from lipwire.service.store import Note, Store, kept_in
 from lipwire_export.data.background import PIECE_SAMPLES, Background
 from lipwire_export.training.verification import Verification
 from support import lipwire

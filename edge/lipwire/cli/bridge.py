@@ -16,8 +16,8 @@ from lipwire.errors import InputError
 from lipwire.project import announce, current_project
 
 if TYPE_CHECKING:
-    from lipwire.service.config import Config
-    from lipwire.service.subscriber import Subscriber
+    from lipwire.client.subscriber import Subscriber
+    from lipwire.daemon.config import Config
 
 app = typer.Typer()
 _group = typer.Typer(help="Pass events on to other systems.", no_args_is_help=True)
@@ -62,7 +62,7 @@ def mqtt(
     """Publish commands to an MQTT broker, with Home Assistant discovery. None is ever delivered late."""
     from lipwire.bridges.mqtt.bridge import SUBSCRIPTIONS, Bridge
     from lipwire.bridges.settings import MqttSettings
-    from lipwire.service.config import overridden
+    from lipwire.daemon.config import overridden
     from lipwire.service.control import running_path
 
     board = _board(config, endpoint)
@@ -135,7 +135,7 @@ def run_async(work: Awaitable[None]) -> None:
 
 def _board(config: Path | None, endpoint: str | None) -> Config:
     """The settings that are named or, unless a daemon is, the project's."""
-    from lipwire.service.config import load_config
+    from lipwire.daemon.config import load_config
 
     if not (config or endpoint) and (project := current_project()):
         announce(config := project.config)
@@ -145,8 +145,8 @@ def _board(config: Path | None, endpoint: str | None) -> Config:
 def _subscribe(
     board: Config, endpoint: str | None, key: Path | None, server_key: Path | None, topics: Sequence[str]
 ) -> Subscriber:
+    from lipwire.client.subscriber import Subscriber
     from lipwire.service.endpoint import from_this_machine
-    from lipwire.service.subscriber import Subscriber
 
     if board.events.secret_key and not (endpoint or key or server_key):
         key = server_key = Path(board.events.secret_key)

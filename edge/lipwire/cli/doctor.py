@@ -22,8 +22,8 @@ def doctor(
 ) -> None:
     """Check the system, model, port, microphone, camera and speed. Exits with 1 if a check fails."""
     from lipwire.cli.output import print_result
-    from lipwire.service.config import load_config
-    from lipwire.service.doctor import examine
+    from lipwire.daemon.config import load_config
+    from lipwire.deploy.doctor import examine
 
     model, config = board_files(model, config, before_training=True)
     settings = load_config(config, model=model, mic=mic, camera=camera, bind=bind)

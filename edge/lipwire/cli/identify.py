@@ -18,10 +18,10 @@ def identify(
 ) -> None:
     """Say who speaks in each file. This is not authentication: a recording fools it."""
     from lipwire.cli.output import print_event
+    from lipwire.daemon.stamp import Stamper
     from lipwire.devices.media import read_loudest
     from lipwire.events import Speaker
     from lipwire.model.file import load_model
-    from lipwire.service.stamp import Stamper
     from lipwire.speakers.voices import SpeakerNamer
 
     voices = load_model(model).voices

@@ -36,7 +36,7 @@ def install(
     Each of the tables mqtt, wyoming and actions in the settings adds a service of its own.
     """
     from lipwire.cli.output import print_result
-    from lipwire.service import installation
+    from lipwire.deploy import installation
 
     if config and board:
         raise InputError("--config and --board each give the settings. Use one or the other.")

@@ -15,7 +15,7 @@ import typer
 from lipwire.project import Project, announce, current_project, made_by, require_project
 
 if TYPE_CHECKING:
-    from lipwire.service.config import Config
+    from lipwire.daemon.config import Config
 
 app = typer.Typer()
 
@@ -94,6 +94,6 @@ def project_control() -> Path | None:
 
 
 def _settings(project: Project) -> Config:
-    from lipwire.service.config import load_config
+    from lipwire.daemon.config import load_config
 
     return load_config(project.config)

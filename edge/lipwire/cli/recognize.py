@@ -22,11 +22,11 @@ def recognize(
 ) -> None:
     """Stream each file through the recognizer, and print its events."""
     from lipwire.cli.output import print_event
+    from lipwire.daemon.stamp import Stamper
     from lipwire.devices.playback import recognize_file
     from lipwire.events import Partial
     from lipwire.model.file import load_model
     from lipwire.recognition.recognizer import Recognizer
-    from lipwire.service.stamp import Stamper
 
     recognizer = Recognizer(load_model(model))
     for path in media:

@@ -53,7 +53,7 @@ def record(
 
     While it runs, r takes the last take back, s skips a word, and q stops.
     """
-    from lipwire.service.config import load_config
+    from lipwire.daemon.config import load_config
     from lipwire.studio.session import Order, record_background, record_takes
 
     if background and (speaker or expressions or pace or phrases or needed):

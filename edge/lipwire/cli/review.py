@@ -28,10 +28,10 @@ def review(
 ) -> None:
     """Play each trigger and near miss that the daemon kept, and file it for this project's next training."""
     from lipwire.cli.output import print_result
+    from lipwire.daemon.config import load_config
+    from lipwire.daemon.store import kept_in
     from lipwire.grammar.graph import compile_grammar
     from lipwire.grammar.spec import read_grammar
-    from lipwire.service.config import load_config
-    from lipwire.service.store import kept_in
     from lipwire.studio.review import Reviewer, default_player
     from lipwire.studio.speaker import speaker_in
 

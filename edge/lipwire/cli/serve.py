@@ -32,7 +32,7 @@ def demo(fast: FastOption = False) -> None:
     """Run the daemon on a bundled clip, with a subscriber. Needs no hardware and no download."""
     from lipwire.bundled import DEMO_CLIP
     from lipwire.cli.output import print_event
-    from lipwire.service.subscriber import Subscriber
+    from lipwire.client.subscriber import Subscriber
 
     with tempfile.TemporaryDirectory() as folder:
         endpoint = f"ipc://{folder}/events"  # its own, to stay clear of any daemon that is running
@@ -69,10 +69,10 @@ def serve(
         signal.signal(number, lambda *_: sys.exit())
     from msgspec.structs import replace
 
-    from lipwire.service.config import load_config
-    from lipwire.service.crowd import raise_descriptor_limit
-    from lipwire.service.launch import open_daemon
-    from lipwire.service.system import start_logging
+    from lipwire.daemon.admission import raise_descriptor_limit
+    from lipwire.daemon.config import load_config
+    from lipwire.daemon.launch import open_daemon
+    from lipwire.daemon.system import start_logging
 
     if replay and (mic or camera):
         raise InputError("--replay takes the place of --mic and --camera. Give one or the other.")
@@ -122,7 +122,7 @@ def subscribe(
     from itertools import islice
 
     from lipwire.cli.output import print_event, without_repeats
-    from lipwire.service.subscriber import Subscriber
+    from lipwire.client.subscriber import Subscriber
     from lipwire.text import printable
 
     with Subscriber(

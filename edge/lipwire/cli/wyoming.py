@@ -26,9 +26,9 @@ def wyoming(
     """Offer a model to Home Assistant's voice pipelines, for the wake word and for speech to text."""
     from lipwire.bridges.settings import WyomingSettings
     from lipwire.bridges.wyoming import Server
+    from lipwire.daemon.config import load_config, overridden
     from lipwire.model.file import load_model
     from lipwire.recognition.recognizer import Recognizer
-    from lipwire.service.config import load_config, overridden
 
     with until_stopped():
         model, config = board_files(model, config)

@@ -18,7 +18,7 @@ from msgspec.structs import replace
 from lipwire.errors import InputError
 from lipwire.monitor.troubles import troubles
 from lipwire.service import control
-from lipwire.service.stamp import path_as_text
+from lipwire.text import path_as_text
 
 if TYPE_CHECKING:
     from lipwire.monitor.framing import Viewfinder

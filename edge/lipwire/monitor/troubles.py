@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from lipwire.deploy.checks import Finding, judge_camera, judge_microphone
 from lipwire.events import Health
-from lipwire.service.checks import Finding, judge_camera, judge_microphone
 
 
 def troubles(health: Health) -> Iterator[Finding]:

@@ -1,1 +1,1 @@
-"""The daemon and its clients."""
+"""How a running daemon is reached, as both ends know it: its endpoints, keys and control requests."""

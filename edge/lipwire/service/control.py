@@ -1,10 +1,9 @@
-"""The control socket: its requests, where it lives, and both ends of it. A message is one frame of JSON."""
+"""The control socket: its requests, where it lives, and asking it. A message is one frame of JSON."""
 
 import os
 import socket as unix
 import tempfile
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -15,13 +14,11 @@ from msgspec import Meta, Struct
 from lipwire.errors import InputError
 from lipwire.events import DEFAULT_ENDPOINT, AnyEvent, Health
 from lipwire.service import endpoint
-from lipwire.service.stamp import path_as_text
 
 LARGEST_REQUEST_BYTES = 8192
 LONGEST_MUTE_S = 366 * 86_400
 SERVICE_SOCKET = Path("/run/lipwire/control.sock")
 _SESSION_FOLDERS = Path("/run/user")
-_REQUESTS_A_TURN = 4  # however many wait, decoding goes on
 
 
 class Request(Struct, frozen=True, tag_field="do", tag=str.lower, forbid_unknown_fields=True):
@@ -80,40 +77,6 @@ class Reply(Struct, frozen=True, omit_defaults=True):
     health: Health | None = None
     picture: Snapshot | None = None
     events: tuple[AnyEvent, ...] = ()
-
-
-def answer(message: bytes, obey: Callable[[AnyRequest], Reply]) -> bytes:
-    """The reply to any bytes at all."""
-    try:
-        reply = obey(msgspec.json.decode(message, type=AnyRequest))
-    except InputError as error:
-        reply = Reply(False, path_as_text(str(error)))
-    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        reply = Reply(False, f'not a request ({error}). Send JSON such as {{"do": "status"}}.')
-    return msgspec.json.encode(reply)
-
-
-class ControlServer:
-    def __init__(self, path: Path, context: zmq.Context[zmq.Socket[bytes]]) -> None:
-        address = endpoint.normalise(f"ipc://{path.absolute()}")
-        with ExitStack() as opened:
-            opened.enter_context(endpoint.claimed(address))
-            self.socket = opened.enter_context(context.socket(zmq.ROUTER))
-            self.socket.maxmsgsize = LARGEST_REQUEST_BYTES
-            self.socket.sndhwm = self.socket.rcvhwm = _REQUESTS_A_TURN
-            self.socket.linger = 0
-            endpoint.bind(self.socket, address)
-            self._opened = opened.pop_all()
-
-    def serve(self, obey: Callable[[AnyRequest], Reply]) -> None:
-        for _ in range(_REQUESTS_A_TURN):
-            if not self.socket.poll(0):
-                return
-            *envelope, message = self.socket.recv_multipart()
-            self.socket.send_multipart([*envelope, answer(message, obey)])
-
-    def close(self) -> None:
-        self._opened.close()
 
 
 def ask(request: Request, path: Path | None = None, timeout_s: float = 30.0) -> Reply:

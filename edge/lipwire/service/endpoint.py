@@ -1,25 +1,15 @@
-"""ZeroMQ endpoints: which stay on this machine, and binding one without taking it from another daemon."""
+"""ZeroMQ endpoints: their one spelling, and which stay on this machine."""
 
-import errno
 import ipaddress
 import os
 import re
 import zlib
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from pathlib import Path
-
-import zmq
 
 from lipwire.errors import InputError
 from lipwire.events import DEFAULT_ENDPOINT
 
 _TCP = re.compile(r"tcp://(\[[\w:.%]+\]|[\w.*-]+):(\d{1,5})", re.ASCII)
-
-
-class InUseError(InputError):
-    def __init__(self, endpoint: str) -> None:
-        super().__init__(f"{endpoint}: is in use, perhaps by another lipwire. Stop that, or choose another.")
 
 
 def normalise(endpoint: str) -> str:
@@ -52,44 +42,3 @@ def is_local(endpoint: str) -> bool:
         return not tcp or ipaddress.ip_address(tcp[1].strip("[]")).is_loopback
     except ValueError:
         return False
-
-
-@contextmanager
-def claimed(endpoint: str) -> Iterator[None]:
-    """Hold an ipc path, since a second bind would silently take it over. A port guards itself."""
-    with ExitStack() as held:
-        if endpoint.startswith("ipc://"):
-            import fcntl  # here, since Windows reads configurations and subscribes too
-
-            path, lock_path = Path(endpoint[6:]), Path(f"{endpoint[6:]}.lock")
-            try:
-                if path.exists() and not path.is_socket():  # binding would delete it
-                    raise InputError(f"{path}: exists, and is not a socket. Choose another path.")
-                lock = held.enter_context(lock_path.open("a"))
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                if not os.fstat(lock.fileno()).st_nlink:  # its last holder has just removed it
-                    raise BlockingIOError
-            except BlockingIOError as error:
-                raise InUseError(endpoint) from error
-            except OSError as error:
-                raise InputError(f"{path}: cannot be made ({error.strerror}). Choose another.") from error
-            held.callback(lock_path.unlink, missing_ok=True)
-            held.callback(path.unlink, missing_ok=True)
-        yield
-
-
-def bind(socket: zmq.Socket[bytes], endpoint: str) -> None:
-    """Bind a claimed endpoint. An ipc socket is for its owner and group alone, from the moment it exists."""
-    socket.ipv6 = endpoint.startswith("tcp://[")
-    umask = os.umask(0o117)
-    try:
-        socket.bind(endpoint)
-    except zmq.ZMQError as error:
-        if error.errno == errno.EADDRINUSE:
-            raise InUseError(endpoint) from error
-        raise InputError(
-            f"{endpoint}: cannot be bound ({zmq.strerror(error.errno or 0)}). "
-            "Use an address of this machine, or a short path."
-        ) from error
-    finally:
-        os.umask(umask)

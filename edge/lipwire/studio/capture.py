@@ -11,15 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from lipwire.arrays import Floats
+from lipwire.daemon.config import Config
+from lipwire.daemon.feeds import Feed, LiveFeed
 from lipwire.devices.microphone import Microphone
 from lipwire.devices.writer import Jpeg
 from lipwire.errors import InputError
 from lipwire.expressions.shape import STEP_S, face_shape, is_still
 from lipwire.features.tape import Tape
 from lipwire.inputs import SAMPLE_RATE, Gap, VideoFrame
-from lipwire.service.config import Config
-from lipwire.service.feed import Feed
-from lipwire.service.live import LiveFeed
 from lipwire.vision.types import FaceParts
 
 KEPT_S = 32

@@ -12,6 +12,7 @@ from typing import Literal
 from msgspec import Struct
 
 from lipwire.arrays import Floats
+from lipwire.daemon.store import LEAD_S, Kept
 from lipwire.devices.media import read_audio
 from lipwire.devices.writer import save_clip, wav_bytes
 from lipwire.errors import InputError
@@ -20,7 +21,6 @@ from lipwire.grammar.graph import WordGraph
 from lipwire.inputs import SAMPLE_RATE
 from lipwire.project import Project
 from lipwire.recordings.manifest import Take, append_take
-from lipwire.service.store import LEAD_S, Kept
 from lipwire.text import printable, quoted, safe_file_name, suggestion, words_of
 
 _MISTAKE_SAMPLES = 63_000  # training samples long background, but studies every clip of under 4 s

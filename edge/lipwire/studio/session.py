@@ -9,6 +9,7 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
+from lipwire.daemon.config import Config
 from lipwire.devices.media import MediaInfo
 from lipwire.devices.meter import is_flat
 from lipwire.devices.settings import CameraSettings, MicSettings
@@ -17,7 +18,6 @@ from lipwire.errors import InputError
 from lipwire.grammar.spec import read_grammar
 from lipwire.project import Project
 from lipwire.recordings.manifest import Split, Take, append_take, withdraw_take
-from lipwire.service.config import Config
 from lipwire.studio.capture import Excerpt, open_capture
 from lipwire.studio.pace import Pace, sitting_s
 from lipwire.studio.recorder import Recorder

@@ -12,16 +12,11 @@ import msgspec
 import pytest
 import zmq
 
+from lipwire.daemon.stamp import Stamper
 from lipwire.events import Health, topic
-from lipwire.service.stamp import Stamper
-from support import LIPWIRE, program
+from support import LIPWIRE, free_port, program
 
 mqtt = pytest.importorskip("paho.mqtt.client")
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
 
 
 class Mosquitto:

@@ -11,10 +11,10 @@ from paho.mqtt.client import MQTTMessage
 from lipwire.bridges.mqtt.broker import Connection, describe_broker
 from lipwire.bridges.mqtt.topics import Topics, checked_prefix, status_of
 from lipwire.bridges.settings import MqttSettings
+from lipwire.client.subscriber import Subscriber
 from lipwire.errors import InputError
 from lipwire.events import Health
 from lipwire.service import control
-from lipwire.service.subscriber import Subscriber
 
 SUBSCRIPTIONS = ("command.", "expression.", "release.", "wake.", "health.")
 _OFFLINE_AFTER_S = 3.5  # three missed health events

@@ -15,10 +15,10 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypedDict, TypeVa
 import msgspec
 import zmq
 
+from lipwire.client.delivery import Delivery, Notice, Stale
 from lipwire.errors import InputError
 from lipwire.events import DEFAULT_ENDPOINT, AnyEvent, Command, Event, Expression, Health, Release, topic
 from lipwire.service import keys
-from lipwire.service.delivery import Delivery, Notice, Stale
 
 _LARGEST_MESSAGE_BYTES = 1_000_000
 _MOST_WAITING = 20_000

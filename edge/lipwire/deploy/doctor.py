@@ -9,6 +9,12 @@ import numpy as np
 
 from lipwire import parts
 from lipwire.bundled import DEMO_CLIP
+from lipwire.daemon.config import Config
+from lipwire.daemon.launch import devices_in_use
+from lipwire.daemon.publisher import Publisher
+from lipwire.daemon.sockets import InUseError
+from lipwire.deploy import checks
+from lipwire.deploy.checks import Finding
 from lipwire.devices.media import read_audio
 from lipwire.devices.microphone import Microphone
 from lipwire.devices.watch import Watch
@@ -17,12 +23,7 @@ from lipwire.events import DeviceHealth, Health
 from lipwire.inputs import HOP_SAMPLES, SAMPLE_RATE, Use, VideoFrame
 from lipwire.model.file import load_model
 from lipwire.recognition.recognizer import Recognizer
-from lipwire.service import checks, control
-from lipwire.service.checks import Finding
-from lipwire.service.config import Config
-from lipwire.service.endpoint import InUseError
-from lipwire.service.launch import devices_in_use
-from lipwire.service.publisher import Publisher
+from lipwire.service import control
 from lipwire.vision.types import FaceParts, Mouth
 
 _START_S = 5.0  # the wait for a device's first data

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from lipwire import parts
+from lipwire.daemon.config import load_config
+from lipwire.deploy import checks
+from lipwire.deploy.doctor import examine
 from lipwire.events import DeviceHealth
-from lipwire.service import checks
-from lipwire.service.config import load_config
-from lipwire.service.doctor import examine
 from support import lipwire
 
 NOISE = np.random.default_rng(0).normal(size=16_000)

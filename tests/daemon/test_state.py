@@ -9,10 +9,10 @@ from msgspec.structs import replace
 
 from lipwire import load_model
 from lipwire.bundled import BUILTIN_MODEL, DEMO_CLIP
+from lipwire.daemon.config import load_config
+from lipwire.daemon.launch import open_daemon
 from lipwire.model.file import save_model
-from lipwire.service.config import load_config
 from lipwire.service.control import Mute, Reload, Rollback, Unmute
-from lipwire.service.launch import open_daemon
 from support import lipwire
 
 

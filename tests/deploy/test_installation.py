@@ -10,9 +10,10 @@ import pytest
 from lipwire import InputError
 from lipwire.bridges.feedback import tune
 from lipwire.bundled import BUILTIN_MODEL
+from lipwire.daemon.config import load_config
+from lipwire.deploy import installation
 from lipwire.devices.writer import wav_bytes
-from lipwire.service import installation, keys
-from lipwire.service.config import load_config
+from lipwire.service import keys
 from support import lipwire, program
 
 UNIT = "etc/systemd/system/lipwire.service"

@@ -11,11 +11,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 from platformdirs import user_state_path
 
+from lipwire.daemon.engine import Loaded, digest_of, load
 from lipwire.errors import InputError
 from lipwire.files import make_folder, write_atomically
 from lipwire.model.file import load_model, save_model
 from lipwire.service import endpoint
-from lipwire.service.models import Loaded, digest_of, load
 
 _log = logging.getLogger(__name__)
 

@@ -10,17 +10,19 @@ from typing import cast
 import zmq
 
 from lipwire.arrays import Floats
+from lipwire.daemon import system
+from lipwire.daemon.engine import Engine, as_late
+from lipwire.daemon.feeds import Feed
+from lipwire.daemon.publisher import Publisher
+from lipwire.daemon.sockets import ControlServer
+from lipwire.daemon.state import State
 from lipwire.errors import InputError
 from lipwire.events import AnyEvent, DeviceState, Event, Health, Partial, Timed
 from lipwire.inputs import Gap, VideoFrame
 from lipwire.recognition.stream import Stream
-from lipwire.service import control, system
-from lipwire.service.control import AnyRequest, ControlServer, Reply, Snapshot
-from lipwire.service.engine import Engine, as_late
-from lipwire.service.feed import Feed
-from lipwire.service.publisher import Publisher
-from lipwire.service.stamp import path_as_text
-from lipwire.service.state import State
+from lipwire.service import control
+from lipwire.service.control import AnyRequest, Reply, Snapshot
+from lipwire.text import path_as_text
 
 _HEALTH_PERIOD_S = 1.0
 _HEALTH_SPACING_S = 0.05  # a crowd that subscribes together shares one greeting

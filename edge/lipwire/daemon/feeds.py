@@ -1,18 +1,21 @@
-"""A microphone and a camera joined on the stream's clock, keeping up with real time whatever that costs."""
+"""The daemon's input: live devices, or a media file in their place."""
 
 from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
 
 from lipwire.arrays import Floats
 from lipwire.devices.clock import SoundClock
+from lipwire.devices.media import play, probe
 from lipwire.devices.meter import Meter
 from lipwire.devices.microphone import Microphone
+from lipwire.devices.playback import usable_streams
 from lipwire.events import CameraHealth, DeviceState, MicHealth
-from lipwire.inputs import HOP_SAMPLES, SAMPLE_RATE, Gap, VideoFrame
-from lipwire.service.feed import Input
+from lipwire.inputs import HOP_SAMPLES, SAMPLE_RATE, Gap, Use, VideoFrame
+from lipwire.recognition.recognizer import Recognizer
 
 if TYPE_CHECKING:
     from lipwire.devices.camera import Camera
@@ -23,10 +26,38 @@ _SHED_SOUND_S = 1.5  # older sound is skipped: what is being said now matters mo
 _MOST_CREDIT_S = 0.2
 _MOST_DEBIT_S = 0.3  # for one picture: the first also loads the face networks
 _PICTURE_WAIT_S = 0.3  # with no sound, the clock waits this long for a picture before going on alone
+_FAST_TURN_S = 1.0  # of the file, between looks at the sockets
+
+Input = Floats | VideoFrame | Gap
+
+
+class Feed(Protocol):
+    """Every `now_s` is on the daemon's monotonic clock."""
+
+    has_sound: bool
+    ended: bool
+    latest_frame: VideoFrame | None
+
+    def wait_for(self, now_s: float) -> tuple[int | None, float]:
+        """A descriptor to wake for, if any, and the time to wake in any case."""
+
+    def take(self, now_s: float) -> Iterator[Input]:
+        """What has come in, on the stream's clock. Decode each item before asking for the next."""
+
+    def age_s(self, stream_s: float, now_s: float) -> float:
+        """How far behind real time that moment of the stream is."""
+
+    def states(self, now_s: float) -> tuple[DeviceState, DeviceState]:
+        """Of the microphone and the camera. Quick enough to ask at every turn."""
+
+    def health(self, now_s: float) -> tuple[MicHealth, CameraHealth]: ...
 
 
 class LiveFeed:
-    """A `Feed` from devices. Pictures may take `cpu_share` of the time, and are thinned to fit."""
+    """A microphone and a camera joined on the stream's clock, keeping up with real time whatever that costs.
+
+    Pictures may take `cpu_share` of the time, and are thinned to fit.
+    """
 
     ended = False
 
@@ -170,3 +201,62 @@ class LiveFeed:
             used_fps=round((self._frames_used - counts[0][2]) / span_s, 1),
             dropped=max(0, arrived - self._frames_used),
         )
+
+
+class ReplayFeed:
+    """A `Feed` that starts at its first turn. Nothing is shed and nothing is late, so results repeat."""
+
+    def __init__(self, path: Path, recognizer: Recognizer, *, fast: bool) -> None:
+        self.has_sound = usable_streams(recognizer, path) is not Use.LIPS
+        self._has_video = probe(path).has_video and recognizer.watches
+        self.ended = False
+        self.latest_frame: VideoFrame | None = None
+        self._fast = fast
+        self._items = _in_hops(play(path, audio=self.has_sound, video=self._has_video))
+        self._origin_s: float | None = None
+        self._played_s = 0.0
+        self._meter = Meter()
+
+    def wait_for(self, now_s: float) -> tuple[None, float]:
+        if self._fast or self._origin_s is None:
+            return None, now_s
+        return None, min(self._origin_s + self._played_s + HOP_SAMPLES / SAMPLE_RATE, now_s + 0.1)
+
+    def take(self, now_s: float) -> Iterator[Input]:
+        if self._origin_s is None:
+            self._origin_s = now_s
+        until_s = self._played_s + _FAST_TURN_S
+        if not self._fast:
+            until_s = min(until_s, now_s - self._origin_s - HOP_SAMPLES / SAMPLE_RATE)
+        while self._played_s <= until_s:
+            item = next(self._items, None)
+            if item is None:
+                self.ended = True
+                return
+            if isinstance(item, VideoFrame):
+                self.latest_frame = item
+            elif isinstance(item, Gap):
+                self._played_s += item.duration_s
+            else:
+                self._played_s += len(item) / SAMPLE_RATE
+                self._meter.add(item, self._played_s)
+            yield item
+
+    def age_s(self, stream_s: float, now_s: float) -> float:
+        return 0.0
+
+    def states(self, now_s: float) -> tuple[DeviceState, DeviceState]:
+        return "ok" if self.has_sound else "off", "ok" if self._has_video else "off"
+
+    def health(self, now_s: float) -> tuple[MicHealth, CameraHealth]:
+        mic, camera = self.states(now_s)
+        level_db, peak_db = self._meter.read_db(self._played_s)
+        return MicHealth(state=mic, level_db=level_db, peak_db=peak_db), CameraHealth(state=camera)
+
+
+def _in_hops(items: Iterator[Input]) -> Iterator[Input]:
+    for item in items:
+        if isinstance(item, VideoFrame | Gap):
+            yield item
+        else:
+            yield from (item[first : first + HOP_SAMPLES] for first in range(0, len(item), HOP_SAMPLES))

@@ -1,15 +1,46 @@
 """The running stream: muting it, and changing its model without losing the time."""
 
+import hashlib
 import math
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
+from lipwire.bundled import BUILTIN_MODEL
+from lipwire.daemon.feeds import Input
 from lipwire.errors import InputError
 from lipwire.events import Event, Heard, Rejected, Release
 from lipwire.inputs import SAMPLE_RATE, Gap, Use, VideoFrame
+from lipwire.model.file import LARGEST_BYTES, load_model
+from lipwire.model.schema import Model
 from lipwire.recognition.recognizer import Recognizer
-from lipwire.service.feed import Input
-from lipwire.service.models import Loaded, load
+from lipwire.text import path_as_text
+
+
+class Loaded(NamedTuple):
+    """A model, where it came from, and a way to tell whether that has changed."""
+
+    name: str  # what a plain `reload` reads
+    label: str  # what health shows
+    digest: str
+    model: Model
+
+
+def load(name: str) -> Loaded:
+    return Loaded(name, path_as_text(name), digest_of(name), load_model(name))
+
+
+def digest_of(name: str) -> str:
+    """Empty where there is no file that could be a model."""
+    path = BUILTIN_MODEL if name == "builtin" else Path(name)
+    try:
+        if not path.is_file() or path.stat().st_size > LARGEST_BYTES:
+            return ""
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:
+        return ""
 
 
 class Engine:

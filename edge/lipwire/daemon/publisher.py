@@ -7,12 +7,13 @@ from pathlib import Path
 import msgspec
 import zmq
 
+from lipwire.daemon import sockets
+from lipwire.daemon.admission import Admission, CrowdLimit
+from lipwire.daemon.config import EventSettings
+from lipwire.daemon.stamp import Stamper
 from lipwire.errors import InputError
 from lipwire.events import Event, topic
 from lipwire.service import endpoint
-from lipwire.service.config import EventSettings
-from lipwire.service.crowd import CrowdLimit
-from lipwire.service.stamp import Stamper
 
 _LARGEST_NOTICE_BYTES = 4096  # all that a subscriber sends is the topics that it wants
 _NOTICES_A_TURN = 1000
@@ -28,7 +29,7 @@ class Publisher:
         self.endpoint = endpoint.normalise(settings.bind)
         self.admission = None
         with ExitStack() as opened:
-            opened.enter_context(endpoint.claimed(self.endpoint))
+            opened.enter_context(sockets.claimed(self.endpoint))
             context = opened.enter_context(zmq.Context())
             self.socket = opened.enter_context(context.socket(zmq.XPUB))
             self.socket.xpub_verbose = True  # a notice for every subscription, not only each topic's first
@@ -37,12 +38,10 @@ class Publisher:
             if lossless:
                 self.socket.sndhwm = 0
             if settings.secret_key and settings.client_keys:
-                from lipwire.service.admission import Admission
-
                 self.admission = Admission(self.socket, Path(settings.secret_key), Path(settings.client_keys))
                 opened.callback(self.admission.close)
             opened.callback(CrowdLimit(self.socket).close)
-            endpoint.bind(self.socket, self.endpoint)
+            sockets.bind(self.socket, self.endpoint)
             self._opened = opened.pop_all()
 
     def publish(self, event: Event) -> Event:
@@ -69,7 +68,7 @@ class Publisher:
             time.sleep(0.01)  # ZeroMQ frees the port in a thread of its own
             self.socket.poll(0)
             try:
-                endpoint.bind(self.socket, self.endpoint)
+                sockets.bind(self.socket, self.endpoint)
                 return
             except InputError:
                 if not attempts_left:

@@ -20,13 +20,12 @@ from msgspec.structs import replace
 
 from lipwire import InputError, Recognizer, Subscriber, load_model
 from lipwire.bundled import BUILTIN_MODEL, DEMO_CLIP
+from lipwire.daemon.admission import raise_descriptor_limit
+from lipwire.daemon.config import load_config
+from lipwire.daemon.engine import Engine, load
+from lipwire.daemon.launch import open_daemon
 from lipwire.model.file import save_model
 from lipwire.service import control
-from lipwire.service.config import load_config
-from lipwire.service.crowd import raise_descriptor_limit
-from lipwire.service.engine import Engine
-from lipwire.service.launch import open_daemon
-from lipwire.service.models import load
 from support import LIPWIRE, lipwire
 
 

@@ -1,7 +1,6 @@
 """The configuration and the control socket's requests: right when good, and one clear refusal when not."""
 
 import json
-import logging
 from contextlib import suppress
 
 import pytest
@@ -9,9 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lipwire import InputError
-from lipwire.service import control, system
-from lipwire.service.config import load_config
-from lipwire.service.installation import FIRMWARE
+from lipwire.daemon.config import load_config
+from lipwire.daemon.sockets import answer
+from lipwire.deploy.installation import FIRMWARE
+from lipwire.service import control
 from support import fuzzed
 
 PROFILES = sorted((FIRMWARE / "boards").glob("*.toml"))
@@ -116,16 +116,7 @@ REQUESTS = st.fixed_dictionaries(
 )
 def test_any_request_gets_a_reply(message):
     obeyed = []
-    reply = json.loads(control.answer(message, lambda request: obeyed.append(request) or control.Reply(True)))
+    reply = json.loads(answer(message, lambda request: obeyed.append(request) or control.Reply(True)))
     assert reply["ok"] == bool(obeyed)
     for request in obeyed:
         assert 0 < (getattr(request, "seconds", None) or 1) <= control.LONGEST_MUTE_S
-
-
-def test_the_log_is_rate_limited_and_says_what_it_left_out(monkeypatch):
-    limit, now_s = system.RateLimit(), 0
-    monkeypatch.setattr(system.time, "monotonic", lambda: now_s)
-    assert sum(limit.filter(logging.makeLogRecord({"msg": "down"})) for _ in range(1000)) == 6
-    assert limit.filter(logging.makeLogRecord({"msg": "another kind", "lineno": 7}))
-    now_s, record = 301, logging.makeLogRecord({"msg": "down"})
-    assert limit.filter(record) and "994 more" in record.msg

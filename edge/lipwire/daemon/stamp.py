@@ -8,13 +8,9 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from lipwire.events import Event
+from lipwire.text import path_as_text
 
 E = TypeVar("E", bound=Event)
-
-
-def path_as_text(path: str) -> str:
-    """A file's name need not be UTF-8, and JSON must be."""
-    return path.encode(errors="surrogateescape").decode(errors="replace")
 
 
 class Stamper:

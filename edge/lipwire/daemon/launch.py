@@ -6,18 +6,17 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
+from lipwire.daemon.config import Config
+from lipwire.daemon.engine import Engine, load
+from lipwire.daemon.feeds import Feed, LiveFeed, ReplayFeed
+from lipwire.daemon.loop import Daemon
+from lipwire.daemon.publisher import Publisher
+from lipwire.daemon.sockets import ControlServer
+from lipwire.daemon.state import State, state_folder
 from lipwire.devices.microphone import Microphone
 from lipwire.errors import InputError
 from lipwire.recognition.recognizer import Recognizer
-from lipwire.service.config import Config
-from lipwire.service.control import ControlServer, default_path
-from lipwire.service.daemon import Daemon
-from lipwire.service.engine import Engine
-from lipwire.service.feed import Feed
-from lipwire.service.live import LiveFeed
-from lipwire.service.models import load
-from lipwire.service.publisher import Publisher
-from lipwire.service.state import State, state_folder
+from lipwire.service.control import default_path
 
 _log = logging.getLogger(__name__)
 
@@ -39,8 +38,6 @@ def open_daemon(
     recognizer = Recognizer(loaded.model)
     with ExitStack() as opened:
         if replay:
-            from lipwire.service.replay import ReplayFeed
-
             feed: Feed = ReplayFeed(replay, recognizer, fast=fast)
         publisher = Publisher(config.events, str(replay or config.name), lossless=bool(replay))
         opened.callback(publisher.close)
@@ -54,7 +51,7 @@ def open_daemon(
         engine = Engine(loaded, recognizer, has_sound=feed.has_sound, video_offset_s=video_offset_s)
         daemon = Daemon(engine, feed, publisher, control, config.events.max_late_s, state=state)
         if config.review.folder and not replay:
-            from lipwire.service.store import Store
+            from lipwire.daemon.store import Store
 
             store = Store(Path(config.review.folder), config.review.max_mb)
             daemon.observers.append(opened.enter_context(closing(store)))

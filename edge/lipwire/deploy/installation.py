@@ -12,12 +12,12 @@ import msgspec
 import tomlkit
 
 import lipwire
+from lipwire.daemon.config import Config, load_config
 from lipwire.errors import InputError
 from lipwire.files import write_atomically
 from lipwire.model.file import load_model
 from lipwire.model.schema import Model
 from lipwire.service import keys
-from lipwire.service.config import Config, load_config
 from lipwire.text import quoted
 from lipwire.text_file import read_text
 from lipwire.toml_file import MAX_MB

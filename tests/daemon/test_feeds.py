@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
+from lipwire.daemon.feeds import LiveFeed
 from lipwire.devices.watch import Watch
 from lipwire.inputs import HOP_SAMPLES, SAMPLE_RATE, Gap, VideoFrame
-from lipwire.service.live import LiveFeed
 
 BLOCK = 320
 START_S = 5000.0

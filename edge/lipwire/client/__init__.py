@@ -1,0 +1,1 @@
+"""Receiving a daemon's events. It loads no numerical library."""

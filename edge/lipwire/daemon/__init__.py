@@ -1,0 +1,1 @@
+"""The process that listens: devices in, events out, and requests obeyed."""

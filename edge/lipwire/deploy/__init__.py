@@ -1,0 +1,1 @@
+"""Getting a board ready: checking its devices, and installing the services."""
