@@ -1,7 +1,7 @@
 """How many planted faults `train` finds among one speaker's takes, and how many good takes it accuses.
 
 Each speaker of the Arabic commands is trained twice, on train rows: on 20 takes with one fault, and on 75
-with three. The rules were chosen on the first ten speakers, so the figures are of the other ten.
+with three. The rules were chosen on speakers among the first ten, so the figures are of the other ten.
 """
 
 import re
@@ -26,6 +26,7 @@ SETS = ((4, 1), (15, 3))  # words, and faults among their takes
 SPEAKERS = [f"ar{number}" for number in range(11, 21)]
 ACCUSATION = re.compile(r"^warning: \S+ row (\d+): \S+, labelled ", re.MULTILINE)
 FIRST_ROW = 2
+QUICK = ("--trainer=em", "--refine=none", "--no-speakers", "--jobs=1")  # none changes the held-out trials
 
 
 def buried(shop: Workshop, take: Take, rng: np.random.Generator) -> Path:
@@ -67,14 +68,7 @@ def main() -> None:
     shop = Workshop.from_arguments(__doc__)
     named, present = Counter(), Counter()
     for takes, planted in planted_sets(shop, SPEAKERS):
-        command = [
-            *LIPWIRE,
-            "train",
-            shop.manifest("planted", takes),
-            "-o",
-            shop.folder / "planted",
-            "--jobs=1",
-        ]
+        command = [*LIPWIRE, "train", shop.manifest("planted", takes), "-o", shop.folder / "planted", *QUICK]
         messages = subprocess.run(command, capture_output=True, text=True, check=True).stderr
         named.update(planted.get(int(row) - FIRST_ROW, "none") for row in ACCUSATION.findall(messages))
         present.update(planted.get(place, "none") for place in range(len(takes)))
