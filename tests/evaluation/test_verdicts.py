@@ -80,7 +80,8 @@ def test_the_training_report_plays_a_bad_take_and_counts_what_was_not_heard(
     monkeypatch.chdir(tmp_path)
     Project().create()
     tried = trials(9, "yes") + trials(9, "no") + trials(1, "no", "yes") + trials(2, "yes", "", noisy=True)
-    clips = [Clip(one.take, read_audio(yes), None) for one in tried]
+    sound = read_audio(yes)
+    clips = [Clip(one.take, sound[::-1] if one.wrong else sound, None) for one in tried]
     write_run_report(tmp_path, load_model("builtin"), clips, tried, {}, Progress())
     browser.get((tmp_path / "report.html").as_uri())
     look_at(browser, "training", width_px)

@@ -18,6 +18,7 @@ from selenium.webdriver.support.wait import WebDriverWait
 
 from browser import WIDTHS_PX, look_at, monitor
 from cameras import Mjpeg
+from lipwire.daemon.sockets import ControlServer
 from lipwire.devices.media import play
 from lipwire.errors import InputError
 from lipwire.events import CameraHealth, Command, Health, MicHealth, Partial, Reason, Rejected
@@ -72,7 +73,7 @@ def scripted(folder):
             server.socket.poll(20)
             server.serve(obey)
 
-    with zmq.Context() as context, closing(control.ControlServer(daemon.path, context)) as server:
+    with zmq.Context() as context, closing(ControlServer(daemon.path, context)) as server:
         (thread := threading.Thread(target=run)).start()
         yield daemon
         done.set()
