@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
+import soundfile
 import soxr
 from huggingface_hub import hf_hub_download
 
@@ -80,11 +81,12 @@ def main() -> None:
             "style": style.astype(np.float32),
             "speed": np.array([rng.uniform(0.9, 1.35)], np.float32),
         }
-        samples = soxr.resample(model.run(None, inputs)[0].ravel(), _MODEL_RATE, SAMPLE_RATE)
         path, said = Path("synthetic", f"{number:05}.opus"), " ".join(map(" ".join, phrases))
-        write_opus(arguments.corpus / path, samples)
-        add_to_manifest(arguments.corpus, [Row(path, "", said, "en", "synthetic", "train")])
-        spoken_s, number = spoken_s + len(samples) / SAMPLE_RATE, number + 1
+        if not (arguments.corpus / path).exists():  # so that it can be stopped, and go on later
+            samples = soxr.resample(model.run(None, inputs)[0].ravel(), _MODEL_RATE, SAMPLE_RATE)
+            write_opus(arguments.corpus / path, samples)
+            add_to_manifest(arguments.corpus, [Row(path, "", said, "en", "synthetic", "train")])
+        spoken_s, number = spoken_s + soundfile.info(arguments.corpus / path).duration, number + 1
 
 
 if __name__ == "__main__":

@@ -1,8 +1,8 @@
 """Train both encoders from nothing, to give each noisy frame's phone state and the teacher's clean features.
 
-    python -m recipes.phones.encoders CORPUS WORK [--minutes 10]
+    python -m recipes.phones.encoders CORPUS WORK [--minutes 14]
 
-The bundled ones had that long on an H100. On a CPU, allow days.
+The bundled ones had that long on an H100: 11,500 steps. On one core that would take about a day.
 """
 
 import argparse
@@ -109,7 +109,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path)
     parser.add_argument("work", type=Path)
-    parser.add_argument("--minutes", type=float, default=10)
+    parser.add_argument("--minutes", type=float, default=14)
     parser.add_argument("--batch-frames", type=int, default=61_440)
     parser.add_argument("--every", type=int, default=1, help="as given to `align`")
     parser.add_argument("--resume", action="store_true", help="start from the weights in WORK")

@@ -81,15 +81,13 @@ class StreamingEncoder(nn.Module):
         self.leave = nn.Sequential(nn.LayerNorm(self.WIDTH), nn.Linear(self.WIDTH, 2 * self.DIMENSIONS))
 
     @staticmethod
-    def scaling() -> tuple[Tensor, Tensor]:
-        """For a step's log mel energies: the level is turned down against the shape, and centred."""
-        size = 4 * STREAMING_BANDS
-        return (torch.eye(size) - 0.6 / size) / 2.5, torch.full((size,), 1.5)
+    def scaled(steps: Tensor) -> Tensor:
+        """Log mel energies, about centred, with their level turned down against their shape."""
+        return (steps - 0.6 * steps.mean(-1, keepdim=True)) / 2.5 + 1.5
 
     def forward(self, log_mels: Tensor) -> Tensor:
         """(batch, 4·steps, 40) to (batch, 2·steps, DIMENSIONS)."""
-        steps = log_mels.unflatten(1, (-1, 4)).flatten(2)
-        x = self.enter((steps - 0.6 * steps.mean(2, keepdim=True)) / 2.5 + 1.5)
+        x = self.enter(self.scaled(log_mels.unflatten(1, (-1, 4)).flatten(2)))
         for block in self.blocks:
             x = block(functional.pad(x, (0, 0, self.KERNEL - 1, 0)))
         return self.leave(x).unflatten(2, (2, -1)).flatten(1, 2)
