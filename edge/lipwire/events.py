@@ -8,7 +8,17 @@ from msgspec import Struct, field
 DEFAULT_ENDPOINT = "tcp://127.0.0.1:5556"
 
 StreamName = Literal["audio", "lips"]
-Reason = Literal["low_confidence", "ambiguous", "no_wake", "speaker", "no_lips", "late"]
+Reason = Literal[
+    "low_confidence",
+    "ambiguous",
+    "inside_speech",
+    "interrupted",
+    "not_a_command",
+    "no_wake",
+    "speaker",
+    "no_lips",
+    "late",
+]
 SlotValue = str | int | Sequence[str | int]  # a list for a repeated slot
 Slots = dict[str, SlotValue]
 DeviceState = Literal["off", "starting", "ok", "silent", "down"]
@@ -73,6 +83,7 @@ class Rejected(Heard, frozen=True, kw_only=True):
 
     type: ClassVar[Literal["rejected"]]
     reason: Reason
+    word: str | None = None  # the one that failed, for `low_confidence` and `ambiguous`
 
 
 class Expression(Timed, frozen=True, kw_only=True):

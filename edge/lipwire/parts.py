@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 
 
 class Part(StrEnum):
-    SPEECH_ENCODER = "speech-encoder"
     FACE_DETECTOR = "face-detector"
     FACE_MESH = "face-mesh"
 
@@ -29,7 +28,7 @@ class Part(StrEnum):
 class _Source(NamedTuple):
     file_name: str
     sha256: str
-    origin: str  # an address, or for the speech encoder a Hugging Face repository
+    origin: str
     by_hand: str
 
 
@@ -39,12 +38,6 @@ _FROM_WHEEL = (
     "--platform manylinux_2_28_x86_64 mediapipe==0.10.21` and then `lipwire parts add mediapipe-*.whl`."
 )
 _SOURCES = {
-    Part.SPEECH_ENCODER: _Source(
-        "whisper-tiny.safetensors",
-        "7ebd0e69e78190ffe1438491fa05cc1f5c1aa3a4c4db3bc1723adbb551ea2395",
-        "openai/whisper-tiny",
-        "Get model.safetensors of openai/whisper-tiny another way and run `lipwire parts add FILE`.",
-    ),
     Part.FACE_DETECTOR: _Source(
         "face_detection_short_range.tflite",
         "bbff11cebd1eb27a1e004cae0b0e63ec8c551cbf34a4451148b4908b8db3eca8",
@@ -58,7 +51,7 @@ _SOURCES = {
         _FROM_WHEEL,
     ),
 }
-_LARGEST_BYTES = 200_000_000  # the speech encoder is 151 MB, and nothing larger is worth reading
+_LARGEST_BYTES = 20_000_000  # ten times the larger part
 _TIMEOUT_S = 20
 
 
@@ -109,7 +102,7 @@ def add(file_or_wheel: Path) -> list[Part]:
     if not any(found):
         raise InputError(
             f"{file_or_wheel}: holds no part, or a damaged one. Give the wheel of mediapipe 0.10.21, "
-            "one of its two face files, or model.safetensors of openai/whisper-tiny."
+            "or one of its two face files."
         )
     return [part for part in found if part]
 
@@ -133,17 +126,11 @@ def _keep(content: bytes) -> Part | None:
 def _download(part: Part) -> bytes:
     source = _SOURCES[part]
     try:
-        if part is Part.SPEECH_ENCODER:
-            from huggingface_hub import hf_hub_download
-
-            return Path(hf_hub_download(source.origin, "model.safetensors")).read_bytes()
         import pooch
 
         received = io.BytesIO()
         pooch.HTTPDownloader(timeout=_TIMEOUT_S)(source.origin, received, None)
         return received.getvalue()
-    except ModuleNotFoundError:
-        raise  # the command line names the extra to install
     except Exception as error:  # the HTTP libraries underneath share no narrower base
         raise InputError(
             f"{source.origin}: the {part} could not be downloaded ({type(error).__name__}). {source.by_hand}"

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
+from lipwire.bundled import synchrony_model
 from lipwire.errors import InputError
 from lipwire.grammar.graph import compile_grammar
 from lipwire.grammar.spec import Grammar, grammar_of_texts, read_grammar
@@ -24,29 +25,36 @@ from lipwire_export.evaluation.run_report import write_run_report
 from lipwire_export.expressions.teach import split_takes, teach_expressions
 from lipwire_export.progress import Progress
 from lipwire_export.runs import TRAINED_MODEL, Run
+from lipwire_export.spelling import spell
+from lipwire_export.training.alignment import align, require_words
 from lipwire_export.training.enrolment import enrol_clips, spelt_as_enrolled, without_speaker
-from lipwire_export.training.lessons import prepare_lessons, require_words
 from lipwire_export.training.options import Options
-from lipwire_export.training.speech import SpeechTrainer
+from lipwire_export.training.phones import Spellings
+from lipwire_export.training.speech import train_speech
 
 _MOST_TAKES_A_WORD = 400  # more would add time and memory, and little else
 _MOST_TAKES_A_SPEAKER = 100
 
 
 def train(
-    data: Path,
+    data: Path | None,
     folder: Path,
     commands: Path | None,
     backgrounds: Sequence[Path],
     options: Options,
     progress: Progress,
 ) -> Model:
+    """With no `data`, every word is built from its spelling."""
+    if not (data or commands):
+        raise InputError("there is nothing to learn from. Give recordings, or --commands with typed ones.")
     run = Run(folder)
     run.begin()
-    edits, listed = load_edits(run.model), read_takes(data, "train")
+    edits, listed = load_edits(run.model), read_takes(data, "train") if data else []
     grammar = read_grammar(commands) if commands else grammar_of_texts(take.text for take in listed)
-    shown, takes = split_takes(grammar.expressions, listed, data)
-    words = _check(grammar, takes, data, commands)
+    source = data or commands or folder
+    shown, takes = split_takes(grammar.expressions, listed, source)
+    words = set(compile_grammar(grammar).words)
+    spellings = _spellings(grammar, words, takes, source, commands)
     named = {
         take.speaker for take in takes if options.speakers and normalise(take.speaker) not in edits.speakers
     }
@@ -61,7 +69,7 @@ def train(
         expressions = None
         if face and shown:
             progress.stage("Learning the expressions")
-            expressions = teach_expressions(shown, takes, data, face, options.seed, progress.warn)
+            expressions = teach_expressions(shown, takes, source, face, options.seed, progress.warn)
         progress.stage("Reading the takes")
         clips = load_clips(takes, face if filmed else None, progress.warn)
         progress.stage("Reading the background")
@@ -69,16 +77,26 @@ def train(
         provenance = Provenance(
             options.trainer, options.refinement, options.seed, len(clips) + sum(map(len, shown.values()))
         )
-        model, lessons, trained = Model(grammar=grammar, face=face, provenance=provenance), None, None
+        model, aligned, trained = (
+            Model(
+                grammar=grammar,
+                face=face,
+                synchrony=synchrony_model() if face else None,
+                provenance=provenance,
+            ),
+            None,
+            None,
+        )
         if words:
-            progress.stage("Finding the words in the takes")
-            spoken = [clip for clip in clips if clip.words]
-            lessons = prepare_lessons(spoken, words, rng, progress.warn, light=options.light)
-            trained = SpeechTrainer(model, lessons, background, options, progress).train(
-                scratch, run.checkpoints
-            )
-            watches = grammar.requires_lips or trained.speech.lips
-            model = replace(model, speech=trained.speech, face=face if watches else None)
+            if spoken := [clip for clip in clips if clip.words]:
+                progress.stage("Finding the words in the takes")
+                aligned = align(spoken, words, spellings, options.lip_features, rng, progress.warn)
+            else:
+                require_words(words, set(spellings))
+            trained = train_speech(model, spellings, aligned, background, options, run.checkpoints, progress)
+            model = replace(model, speech=trained.speech)
+        if not (trained and (grammar.requires_lips or trained.speech.lips)):
+            model = replace(model, face=None, synchrony=None)
         if expressions:  # only now, so that calibrating the words does not watch for them
             model = replace(model, expressions=expressions, face=face)
         model = replace(
@@ -87,12 +105,12 @@ def train(
         model = reapply(edits, model, run.model, progress)
         _check_allowed_speakers(grammar, model.voices.names if model.voices else (), commands, edits, options)
         if not (model.speech or model.expressions or model.voices):
-            raise InputError(f"{data}: no take can be learnt from. Record them again.")
+            raise InputError(f"{source}: no take can be learnt from. Record them again.")
         own_background = set(background_files) - {BUNDLED_BACKGROUND}
         model = replace(model, trained_on=checksums([*(take.path for take in takes), *own_background]))
         _save(model, run.model)
-        trials = held_out_trials(lessons, trained) if lessons and trained else []
-        technical = word_models(lessons, trained) if lessons and trained else {}
+        trials = held_out_trials(aligned, trained) if aligned and trained else []
+        technical = word_models(aligned, trained.taught) if aligned and trained and trained.taught else {}
         write_run_report(run.folder, model, clips, trials, technical, progress)
     run.finish(commands, data, listed)
     return model
@@ -192,18 +210,25 @@ def _with_speakers(
     return replace(model, voices=voices), clips
 
 
-def _check(grammar: Grammar, takes: Sequence[Take], data: Path, commands: Path | None) -> set[str]:
-    """The grammar's words. Whatever the manifest alone shows to be wrong is refused before any slow work."""
-    words = set(compile_grammar(grammar).words)
+def _spellings(
+    grammar: Grammar, words: set[str], takes: Sequence[Take], data: Path, commands: Path | None
+) -> Spellings:
+    """Whatever the grammar and the manifest alone show to be wrong is refused here, before any slow work."""
+    spellings = spell(sorted(words), grammar.pronounce)
+    if garbled := sorted(grammar.pronounce.keys() - spellings):
+        raise InputError(
+            f"{commands}: in 'pronounce': {quoted(garbled[0])} is respelt in a way that cannot be said. "
+            'Write English words such as "lip wire", or phones such as "/L IH P/".'
+        )
     try:
-        require_words(words, {word for take in takes for word in words_of(take.text)})
+        require_words(words, {word for take in takes for word in words_of(take.text)} | spellings.keys())
     except InputError as error:
-        raise InputError(f"{commands}: in {data} {error}") from error
+        raise InputError(f"{commands}: {error}") from error
     if not (words or grammar.expressions or any(take.speaker for take in takes)):
         raise InputError(
             f"{data}: no row has a text or a speaker, so there is nothing to learn. Fill one in."
         )
-    return words
+    return spellings
 
 
 def _check_allowed_speakers(

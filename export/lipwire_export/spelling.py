@@ -75,13 +75,19 @@ def unspellable(words: Iterable[str], respellings: Respellings) -> set[str]:
 
 def _of_word(word: str) -> list[Pronunciation]:
     if word in dictionary():
-        return [_unstressed(entry) for entry in dictionary()[word]]
+        listed = [_unstressed(entry) for entry in dictionary()[word]]
+        # The rules often give another accent's way of saying it.
+        return list(dict.fromkeys([*listed, _by_rule(word)])) if word.isalpha() else listed
     if re.fullmatch(r"0|[1-9][0-9]{0,8}", word) and int(word) <= LARGEST_NUMBER:
         return [pronunciations(wording)[0] for wording in wordings_of(int(word))]
     if not re.fullmatch(rf"[a-z][a-z']{{0,{_LONGEST_WORD_LETTERS}}}", word):
         return []
+    return [_by_rule(word)]
+
+
+def _by_rule(word: str) -> Pronunciation:
     [ipa] = _letter_to_sound().phonemize([word])
-    return [tuple(_FROM_IPA[sound] for sound in _IPA_PHONE.findall(ipa))]
+    return tuple(_FROM_IPA[sound] for sound in _IPA_PHONE.findall(ipa))
 
 
 def _unstressed(entry: str) -> Pronunciation:

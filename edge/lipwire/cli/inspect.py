@@ -21,7 +21,7 @@ app = typer.Typer()
 
 @app.command()
 def inspect(model: ProjectModel = None) -> None:
-    """Show a model's words, grammar, speakers, sizes, training method and calibration."""
+    """Show a model's words and pronunciations, grammar, speakers, sizes, training method and calibration."""
     from rich.console import Console
     from rich.table import Table
 
@@ -47,7 +47,7 @@ def _sections(summary: Summary) -> dict[str, list[str]]:
     from lipwire.model.summary import cost_and_proof
 
     return {
-        "Words": [", ".join(summary.words)],
+        "Words": [f"{word}: {' | '.join(ways)}" for word, ways in summary.pronunciations.items()],
         "Grammar": list(_grammar(summary.grammar)),
         "Streams": [", ".join(summary.streams) + ", with the second pass" * summary.second_pass],
         "Speakers": [", ".join(summary.speakers)],

@@ -1,6 +1,5 @@
 """`lipwire parts`: get the pretrained files ahead of time, or add them by hand."""
 
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
@@ -22,9 +21,8 @@ def fetch(
     """Get the pretrained parts into LIPWIRE_PARTS (by default your cache folder), and list them."""
     if context.invoked_subcommand:
         return
-    can_export = find_spec("huggingface_hub") is not None  # a board has no use for the encoder's source
     for part in Part:
-        if download and (can_export or part is not Part.SPEECH_ENCODER):
+        if download:
             parts.fetch(part)
         _show(part)
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -99,7 +100,7 @@ class Engine:
         self.loaded, self.recognizer, self.stream = loaded, recognizer, stream
 
 
-def _releases(events: list[Event]) -> list[Event]:
+def _releases(events: Sequence[Event]) -> list[Event]:
     """These are never dropped, or whatever a held expression runs would run on."""
     return [event for event in events if isinstance(event, Release)]
 

@@ -98,7 +98,7 @@ class GestureSpotter:
         path = self._decoder.best_path(self._finals)
         if path is None:
             return None
-        which = path.spans[0].word
+        which = path.spans[0].entry
         levels = np.array(self._levels)[path.start - path.stop :, which]
         resting = np.flatnonzero(levels < _RESTING_SHARE * levels[-1])
         if levels[-1] < _LEAST_LEVEL or not len(resting) or levels[-3] < (1 - _RISING_SHARE) * levels[-1]:

@@ -1,6 +1,6 @@
 """A camera's faces as `Expression` events, each followed by its `Release`."""
 
-from lipwire.events import Event, Expression, Release
+from lipwire.events import Expression, Release, StreamEvent
 from lipwire.expressions.gestures import Gesture, GestureSpotter
 from lipwire.expressions.shape import LONGEST_HOLE_S, STEP_S, Steps
 from lipwire.expressions.types import Expressions
@@ -17,9 +17,9 @@ class Watcher:
         self._held: Expression | None = None
         self._held_until_s = 0.0
 
-    def see(self, mouth: Mouth) -> list[Event]:
+    def see(self, mouth: Mouth) -> list[StreamEvent]:
         """A mouth's `quality` is not asked: a broad smile or a gape need not look like a speaking mouth."""
-        events: list[Event] = []
+        events: list[StreamEvent] = []
         if self._steps is None or not self._steps.continues_with(mouth):
             events += self.release(mouth.time_s)
             self._steps = Steps(mouth)
@@ -37,12 +37,12 @@ class Watcher:
         self._held_until_s = mouth.points_time_s
         return events
 
-    def wait(self, now_s: float) -> list[Event]:
+    def wait(self, now_s: float) -> list[StreamEvent]:
         """Time has passed, perhaps with no face or no pictures."""
         due_s = self._held_until_s + LONGEST_HOLE_S
         return self.release(due_s) if now_s > due_s else []
 
-    def release(self, now_s: float) -> list[Event]:
+    def release(self, now_s: float) -> list[StreamEvent]:
         """End the hold, if there is one."""
         if self._held is None:
             return []

@@ -1,7 +1,4 @@
-"""Whether anything is happening in the room, so that a quiet one costs no decoding and spells no word."""
-
-from collections import deque
-from enum import Enum, auto
+"""Whether anything is starting in the room, so that a quiet one costs no decoding."""
 
 import numpy as np
 
@@ -9,40 +6,19 @@ from lipwire.arrays import Floats
 from lipwire.features.cepstra import SoundTrack
 from lipwire.inputs import HOP_FRAMES
 
-_BASELINE_HOPS = 3
-_FLOOR_HOPS = 24  # two seconds reach back past a word to the noise before it
+_BASELINE_HOPS = 3  # a quarter of a second: longer than any word takes to swell
 # Steady noise moves a band's level by about 1 dB from hop to hop. A word that can be recognised at all
 # lifts some band by much more than this, however quiet both are.
 _RISE = 10 ** (4 / 10)
 
 
-class Activity(Enum):
-    HUSHED = auto()  # for two hops, no band has been clearly above its floor
-    SOUNDING = auto()
-    STIRRING = auto()  # some band is clearly louder than a quarter of a second ago
-
-
-class Room:
-    def __init__(self, sound: SoundTrack) -> None:
-        self._sound = sound
-        silence = sound.band_powers(-1, 0)[0].tolist()
-        self._bands = [deque([power] * _FLOOR_HOPS, _FLOOR_HOPS) for power in silence]
-
-    def follow(self, first_hop: int, hops: int) -> list[Activity]:
-        """Call it for every hop, in order."""
-        start = first_hop * HOP_FRAMES - 1  # a hop's last window is not whole until the next hop
-        powers = self._sound.band_powers(start, start + hops * HOP_FRAMES)
-        return [self._step(hop) for hop in powers.reshape(hops, 2 * HOP_FRAMES, -1).sum(axis=1).tolist()]
-
-    def _step(self, powers: list[float]) -> Activity:
-        activity = Activity.HUSHED
-        for band, power in zip(self._bands, powers, strict=True):
-            if power > _RISE * band[-_BASELINE_HOPS]:
-                activity = Activity.STIRRING
-            elif activity is Activity.HUSHED and max(power, band[-1]) > _RISE * min(band):
-                activity = Activity.SOUNDING
-            band.append(power)
-        return activity
+def onsets(sound: SoundTrack, frame: int, hops: int) -> list[bool]:
+    """For each hop from that frame on, whether some band is clearly louder than it was a moment ago."""
+    start = frame - _BASELINE_HOPS * HOP_FRAMES - 1  # a hop's last window is whole only in the next
+    powers = sound.band_powers(start, start + (_BASELINE_HOPS + hops) * HOP_FRAMES)
+    by_hop = powers.reshape(_BASELINE_HOPS + hops, 2 * HOP_FRAMES, -1).sum(axis=1)
+    risen: list[bool] = (by_hop[_BASELINE_HOPS:] > _RISE * by_hop[:hops]).any(axis=1).tolist()
+    return risen
 
 
 def swing_db(powers: Floats) -> float:

@@ -1,7 +1,7 @@
 """MFCCs and band levels of a stream of sound.
 
 There is no running mean to drift: a frame's features depend on 135 ms of sound and on nothing before it.
-Gain only shifts cepstrum 0, which the models' projections ignore; microphones are left to training.
+Gain only shifts cepstrum 0. It and the microphone's colour are left to training.
 """
 
 from functools import cache
@@ -16,15 +16,19 @@ from lipwire.inputs import FRAME_SAMPLES, SAMPLE_RATE
 
 # A frame is two windows. With five more on each side, all that a hop's last whole frame needs has arrived.
 SPLICE_WINDOWS = 12
-LOOKAHEAD_FRAMES = 3
 _EARLIER_WINDOWS = 5
+LOOKAHEAD_FRAMES = 4  # the streaming encoder names a frame this much later, having heard what follows it
+STEP_FRAMES = 2  # the encoders' own rate
+# Evens out the first 16 cepstra, whose spread falls with their order.
+_LIFTER = 0.6 * np.r_[0.1, np.arange(1, 16) ** 0.6].astype(np.float32)
+ENVELOPE_WIDTH = 3 * len(_LIFTER)
 _BAND_EDGES_HZ = (120, 700, 1600, 3400, 7000)
 _QUIETEST_POWER = 1e-10  # below the rounding noise of 16-bit sound
 
 
 class CepstrumSettings(Struct, frozen=True):
-    bands: int = 32
-    cepstra: int = 13
+    bands: int = 40
+    cepstra: int = 40
     low_hz: float = 80.0
     high_hz: float = 7400.0
     range_db: float = 45.0  # codecs and narrow-band microphones leave holes; deeper ones are filled in
@@ -89,6 +93,17 @@ class SoundTrack:
         shape = stop - start, SPLICE_WINDOWS * rows.shape[1]
         return np.ndarray(shape, np.float32, rows, strides=(2 * rows.strides[0], 4)).copy()
 
+    def envelope(self, start: int, stop: int) -> Floats:
+        """(frames, ENVELOPE_WIDTH): the spectrum's outline in each frame, and 40 ms either side, at any gain."""
+        thirds = self.spliced(start, stop).reshape(stop - start, 3, SPLICE_WINDOWS // 3, -1)
+        outline: Floats = thirds[..., : len(_LIFTER)].mean(axis=2)
+        outline[:, :, 0] -= outline[:, 1:2, 0]
+        return (outline * _LIFTER).reshape(stop - start, -1)
+
+    def stacked(self, start: int, stop: int) -> Floats:
+        """(steps, 4·cepstra), for whole steps: the last windows that are complete when each step's sound is."""
+        return self._cepstra.read(2 * start - 2, 2 * stop - 2).reshape((stop - start) // STEP_FRAMES, -1)
+
     def band_powers(self, start: int, stop: int) -> Floats:
         """(2·frames, 4): power in four broad bands, every 10 ms."""
         return self._powers.read(2 * start, 2 * stop)
@@ -97,10 +112,3 @@ class SoundTrack:
         """(frames,): power from 120 Hz to 7 kHz."""
         powers: Floats = self.band_powers(start, stop).reshape(stop - start, -1).sum(axis=1)
         return powers
-
-
-def track_of_clip(samples: Floats, settings: CepstrumSettings) -> SoundTrack:
-    """A whole clip, with every frame ready."""
-    track = SoundTrack(settings, len(samples) // FRAME_SAMPLES + LOOKAHEAD_FRAMES + 1)
-    track.add(np.pad(samples, (0, LOOKAHEAD_FRAMES * FRAME_SAMPLES)))
-    return track

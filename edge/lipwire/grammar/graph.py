@@ -44,6 +44,20 @@ class WordGraph:
         """What a phrase means. Raises ValueError if the graph does not accept it."""
         return self._automaton.parse(words)
 
+    def accepts(self, words: Sequence[str]) -> bool:
+        return self.node_after(words) in self.finals
+
+    def node_after(self, words: Sequence[str]) -> int | None:
+        """None if no phrase begins so."""
+        node: int | None = 0
+        for word in words:
+            node = self._targets.get((node, word))
+        return node
+
+    @cached_property
+    def _targets(self) -> dict[tuple[int | None, str], int]:
+        return {(arc.source, arc.word): arc.target for arc in self.arcs}
+
     def sample(self, rng: random.Random) -> tuple[str, ...]:
         """An accepted phrase, by a random walk. Empty only if the grammar has no phrases."""
         node = 0

@@ -11,9 +11,10 @@ MOST_NUMBERS = 5000  # in one range; more are better said digit by digit
 _RANGE_FORM = "{ from = 1, to = 60 }"
 _SYNONYM_FORM = '{ light = ["lamp", "bench light"] }'
 _ATTEMPTS = {
-    r"^\W*(from\W*)?-?\d+\s*(\.\.+|…|[-–:]|\W*to\W*)\s*-?\d+\W*$|^range\(": f"For numbers, write {_RANGE_FORM}.",
-    r"\w\s*[|=]\s*\w|\w: \w": f"List each value in its own quotes, or for synonyms write {_SYNONYM_FORM}.",
-    r"\{.+\}|\[.+\]": "A value is plain words. Put optional parts and other slots in the intent's `say`.",
+    r"^\W*(from\W*)?-?\d+\s*(\.\.+|…|[-–:]|\W*to\W*)\s*-?\d+\W*$|^range\(": (
+        f"For numbers, write {_RANGE_FORM}."
+    ),
+    r"\w\s*\|\s*\w": f"List each value in its own quotes, or for synonyms write {_SYNONYM_FORM}.",
 }
 
 

@@ -11,9 +11,10 @@ from lipwire.bundled import BUILTIN_MODEL
 from lipwire.errors import InputError
 from lipwire.files import write_atomically
 from lipwire.model import codec
+from lipwire.model.migration import from_format_1
 from lipwire.model.schema import Model
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 LARGEST_BYTES = 128 << 20  # ten times a model with every pretrained part
 _SIGNATURE = b"\x89LWM\r\n\x1a\n"  # as in PNG, a transfer in text mode shows at once
 _CURE = "Give a .lwm file made by `lipwire export`, or `builtin`."
@@ -33,10 +34,10 @@ def parse_model(content: bytes, name: str = "the model") -> Model:
     if version > FORMAT_VERSION:
         raise InputError(f"{name}: has model format {version}, newer than {FORMAT_VERSION}. Upgrade lipwire.")
     body = memoryview(content)[_HEADER.size :]
-    if version != FORMAT_VERSION or hashlib.sha256(body).digest() != digest:
+    if not version or hashlib.sha256(body).digest() != digest:
         raise InputError(f"{name}: is damaged or cut short (wrong checksum). Copy or export it again.")
     try:
-        return codec.decode(body, Model)
+        return codec.decode(from_format_1(body) if version == 1 else body, Model)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise InputError(f"{name}: is not a valid model ({error}). Export it again.") from error
 

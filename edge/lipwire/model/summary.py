@@ -1,6 +1,6 @@
 """What a model holds, as plain data and in words."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from msgspec import Struct
@@ -25,14 +25,15 @@ class Sizes(Struct, frozen=True):
 class Threshold(Struct, frozen=True):
     threshold: float
     budget_per_h: float
-    miss_percent: float
+    miss_percent: float | None  # None for a model with no takes
     background_h: float
     false_alarms_seen: int
-    proven_per_h: float
+    proven_per_h: float | None  # None if no background was heard
 
 
 class Summary(Struct, frozen=True):
     words: tuple[str, ...]
+    pronunciations: dict[str, list[str]]  # of each word: its phones, or "taught" for a model made from takes
     streams: tuple[Use, ...]
     second_pass: bool
     grammar: Grammar
@@ -43,9 +44,12 @@ class Summary(Struct, frozen=True):
 
 
 def summarise(model: Model) -> Summary:
-    speech = model.speech
+    speech, pronunciations = model.speech, defaultdict(list)
+    for word, phones in zip(speech.vocabulary.words, speech.pronunciations(), strict=True) if speech else ():
+        pronunciations[word].append(" ".join(phones) or "taught")
     return Summary(
-        words=speech.vocabulary.words if speech else (),
+        words=tuple(sorted(pronunciations)),
+        pronunciations=dict(sorted(pronunciations.items())),
         streams=speech.uses if speech else (),
         second_pass=bool(speech and speech.second_pass),
         grammar=model.grammar,
@@ -60,27 +64,34 @@ def summarise(model: Model) -> Summary:
 
 
 def threshold_of(calibration: Calibration) -> Threshold:
+    missed, hours = calibration.miss_percent, calibration.background_h
     return Threshold(
         round(calibration.threshold, 2),
         calibration.false_alarms_per_h,
-        round(calibration.miss_percent, 1),
-        round(calibration.background_h, 3),
+        missed and round(missed, 1),
+        round(hours, 3),
         calibration.false_alarms_seen,
-        round(proven_per_h(calibration.false_alarms_seen, calibration.background_h), 2),
+        round(proven_per_h(calibration.false_alarms_seen, hours), 2) if hours else None,
     )
 
 
 def cost_and_proof(use: Use, threshold: Threshold) -> str:
     """What a threshold costs in misses, and what its background can show of false alarms."""
-    cost = (
-        f"{use}: set for {threshold.budget_per_h:g} false alarms an hour, the threshold misses "
-        f"{threshold.miss_percent:g}% of held-out takes under training's noise. "
+    cost = f"{use}: the threshold is {threshold.threshold:g}.{misses(threshold)}"
+    if threshold.proven_per_h is None:
+        return f"{cost} Its false alarms have not been measured; `lipwire tune` does that."
+    return (
+        f"{cost} The budget of false alarms is {threshold.budget_per_h:g} an hour. "
         f"{threshold.false_alarms_seen or 'None'} in {duration(threshold.background_h)} of background "
         f"shows {'only ' * (threshold.proven_per_h > threshold.budget_per_h)}"
         f"a rate under {threshold.proven_per_h:g} an hour (95% confidence)."
     )
-    stand_in = " Training has no background video, and plays the takes' own backwards in its place."
-    return cost + stand_in * (use is not Use.AUDIO)
+
+
+def misses(threshold: Threshold) -> str:
+    """A sentence after a space, or nothing."""
+    missed = threshold.miss_percent
+    return "" if missed is None else f" It misses {missed:g}% of held-out takes under training's noise."
 
 
 def duration(hours: float) -> str:

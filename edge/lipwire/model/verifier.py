@@ -1,4 +1,8 @@
-"""The calibrated part of a model: which candidates become commands, and how sure that is."""
+"""The part of a model that says which candidates become commands, and how sure that is."""
+
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -6,45 +10,73 @@ from msgspec import Struct
 from lipwire.arrays import Floats
 
 
-class Logistic(Struct, frozen=True, eq=False):
-    """Log odds that are linear in the clues, up to a ceiling for each."""
+class WordFeatures(NamedTuple):
+    """What is known of one word.
 
-    weights: Floats
-    ceilings: Floats
+    Its LLRs are in nats a frame. A taught word's are to its filler. A spelt word's are its goodness of
+    pronunciation, less what that usually costs.
+    """
+
+    mean_llr: float
+    worst_llr: float  # over its worst 60 ms, since "heater" is mostly "meter"
+    mismatch: float  # the root of the nats that it lost in the frames where it lost any
+    margin: float  # log(1 + nats) by which it beats the best word that would change the meaning
+    clarity: float  # log(1 + nats a frame) by which the phone loop beats silence
+    haste: float  # the log of its usual length over its length, if it was shorter
+    slowness: float  # the same, if it was longer
+    log_frames: float
+    log_words: float  # of the phrase, whose other words vouch for it
+    # Only a taught word has these.
+    shortfall: float = 0.0  # nats a frame from the best state of any word
+    similarity: float = 0.0  # the cosine between its frames and its states' means
+    distance: float = 0.0  # the log of the mean square between the same
+
+
+class ContextFeatures(NamedTuple):
+    """What else was said: log(1 + frames) of the nearest voice, and levels against the words' own."""
+
+    speech_before: float
+    speech_between: float
+    speech_after: float
+    level_before: float  # of the loudest moment above the noise, from 0 to 1
+    level_after: float
+
+
+class Logistic(Struct, frozen=True, eq=False):
+    """Log odds that are linear in named features."""
+
+    weights: dict[str, float]
     bias: float
 
     def __post_init__(self) -> None:
-        if self.weights.ndim != 1 or self.ceilings.shape != self.weights.shape or not np.isfinite(self.bias):
-            raise ValueError("a classifier is malformed")
+        if not math.isfinite(sum(self.weights.values(), self.bias)):
+            raise ValueError("a weight of the verifier is not finite")
 
-    def __call__(self, evidence: Floats) -> Floats:
-        """(..., clues) to (...). Clues past the last weight are not used."""
-        log_odds: Floats = (
-            np.minimum(evidence[..., : len(self.weights)], self.ceilings) @ self.weights + self.bias
-        )
-        return log_odds
+    def __call__(self, features: Mapping[str, float]) -> float:
+        return sum((weight * features[name] for name, weight in self.weights.items()), self.bias)
 
 
 class Calibration(Struct, frozen=True, eq=False):
-    """Where the threshold against false alarms stands, and what is known about it."""
+    """Where the threshold on a candidate's log odds stands, and what is known about it."""
 
     threshold: float
-    near_miss: float  # below this a candidate is not worth a `rejected` event
-    false_alarms_per_h: float  # the budget, extrapolated from the tail of the background's scores
+    false_alarms_per_h: float  # the budget
     background_h: float
     false_alarms_seen: int
     # Scores of the held-out noisy takes at even quantiles, so that `tune` can say what a threshold costs.
     held_out_scores: Floats
 
     def __post_init__(self) -> None:
-        if not (np.isfinite([self.threshold, self.near_miss]).all() and self.background_h > 0):
+        if not (math.isfinite(self.threshold) and 0 <= self.background_h < math.inf):
             raise ValueError("a threshold is out of range")
-        if self.false_alarms_seen < 0 or self.held_out_scores.ndim != 1 or not len(self.held_out_scores):
+        if self.false_alarms_seen < 0 or self.held_out_scores.ndim != 1:
             raise ValueError("the calibration's record is malformed")
 
     @property
-    def miss_percent(self) -> float:
-        return 100 * float(np.mean(self.held_out_scores < self.threshold))
+    def miss_percent(self) -> float | None:
+        """None for a model with no takes."""
+        scores = self.held_out_scores
+        return 100 * float(np.mean(scores < self.threshold)) if len(scores) else None
 
 
 def proven_per_h(count: int, hours: float) -> float:
@@ -54,11 +86,20 @@ def proven_per_h(count: int, hours: float) -> float:
 
 
 class Verifier(Struct, frozen=True, eq=False):
-    """Three questions about a candidate, each of which must come out above 0 or its threshold."""
+    """A phrase is right if each of its words is, and if it is all that was said."""
 
-    worth_a_look: Logistic  # from the first pass alone
-    addressed: Logistic  # a command, rather than talk or noise
-    taught: Logistic  # these very words, rather than others said in the same way
+    spelt: Logistic  # that a word made of phones was said
+    taught: Logistic  # that a word made from takes was said
+    unrivalled: Logistic  # that it was not another word of the grammar
+    alone: Logistic  # that the voice said nothing else
     calibration: Calibration
-    least_lead: float  # nats over the next phrase of the grammar, below which it is too close to call
-    confidence: Logistic  # of (addressed, taught, lead)
+
+    def __post_init__(self) -> None:
+        known = (
+            (self.spelt, WordFeatures),
+            (self.taught, WordFeatures),
+            (self.unrivalled, WordFeatures),
+            (self.alone, ContextFeatures),
+        )
+        if not all(one.weights.keys() <= set(features._fields) for one, features in known):
+            raise ValueError("the verifier weighs a feature that this lipwire does not know")

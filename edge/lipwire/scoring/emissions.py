@@ -1,4 +1,4 @@
-"""One stream's model of what every state looks or sounds like."""
+"""One modality's model of what every state looks or sounds like."""
 
 import numpy as np
 from msgspec import Struct
@@ -8,7 +8,7 @@ from lipwire.scoring.gaussians import Mixtures, MixtureScorer
 
 
 class Projection(Struct, frozen=True, eq=False):
-    """From a stream's raw vectors to the few dimensions that its Gaussians see."""
+    """From a modality's raw vectors to the few dimensions that its Gaussians see."""
 
     matrix: Floats  # (raw, dimensions); float16, since a whitening matrix does not survive 8 bits
     offset: Floats  # (dimensions,)
@@ -55,13 +55,16 @@ class Featuriser:
 
 
 class Emissions(Struct, frozen=True, eq=False):
-    """A mixture for each state of each word, and a last one for the background: silence and filler."""
+    """A mixture for each state, and a last one for silence. With no phone loop, that is the filler too."""
 
     projection: Projection
     mixtures: Mixtures
     bend: Bend | None = None
+    scale: float = 1.0  # the acoustic scale: frames overlap, so their summed scores are too sure
 
     def __post_init__(self) -> None:
+        if not 0 < self.scale <= 10:
+            raise ValueError("the acoustic scale is out of range")
         width = len(self.projection.offset)
         if self.bend and len(self.bend.hidden.matrix) != width:
             raise ValueError("a hidden layer does not match its projection")
@@ -78,17 +81,13 @@ class EmissionScorer:
     def __init__(self, emissions: Emissions) -> None:
         self.featurise = Featuriser(emissions.projection, emissions.bend)
         self._score = MixtureScorer(emissions.mixtures)
+        self._scale = np.float32(emissions.scale)
         self.centres = emissions.mixtures.averaged(emissions.mixtures.means)
 
     def __call__(self, raw: Floats) -> Floats:
-        """(frames, states): log-likelihood ratios of each state to the background."""
-        scores = self._score(self.featurise(raw))
-        return scores[:, :-1] - scores[:, -1:]
+        return self.score(self.featurise(raw))
 
-
-def distinctness(emissions: Emissions) -> Floats:
-    """(states,): by how many nats each state, at its best, beats the background."""
-    bank, own = emissions.mixtures, int(emissions.mixtures.sizes[:-1].sum())
-    background = Mixtures(bank.means[own:], bank.log_variances[own:], bank.log_weights[own:], bank.sizes[-1:])
-    peaks = bank.log_weights - 0.5 * (np.log(2 * np.pi) + bank.log_variances).sum(axis=1)
-    return bank.averaged(peaks[:, None] - MixtureScorer(background)(bank.means))[:-1, 0]
+    def score(self, features: Floats) -> Floats:
+        """(frames, states): scaled log-likelihood ratios of each state to silence."""
+        scores = self._score(features)
+        return (scores[:, :-1] - scores[:, -1:]) * self._scale

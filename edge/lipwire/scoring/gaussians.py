@@ -34,7 +34,8 @@ class Mixtures(Struct, frozen=True, eq=False):
 
     def averaged(self, values: Floats) -> Floats:
         """(gaussians, any) to (mixtures, any), by the Gaussians' weights."""
-        return np.add.reduceat(values * np.exp(self.log_weights)[:, None], self.starts)
+        weights = np.exp(self.log_weights)[:, None]
+        return np.add.reduceat(values * weights, self.starts) / np.add.reduceat(weights, self.starts)
 
 
 def moments(frames: Floats) -> Floats:

@@ -75,7 +75,7 @@ def evaluate(
 def tune(
     model: ProjectModel = None,
     background: Annotated[list[Path] | None, typer.Option(help=_BACKGROUND_HELP)] = None,
-    max_false_alarms_per_hour: Annotated[float, typer.Option(help="The budget. Training's is 0.2.")] = 0.2,
+    max_false_alarms_per_hour: Annotated[float, typer.Option(help="The budget. Training's is 1.")] = 0.2,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="The .lwm file to write. By default, MODEL itself.")
     ] = None,
@@ -115,7 +115,7 @@ def tune(
         progress.stage("Listening to the background", total=len(files))
         exposures = hear_room(loaded, files, loaded.speech.uses, progress.advance)
     if not exposures:
-        needed = "sound" if loaded.speech.sound else "video of a face"
+        needed = "sound" if loaded.speech.first_pass else "video of a face"
         raise InputError(f"{background[0]}: has no {needed}. Record the room as the board will sense it.")
     tuned, account = tuning.tune(loaded, exposures, max_false_alarms_per_hour)
     if output or any(one.before != one.after for one in account):

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from lipwire.errors import InputError
-from lipwire.project import announce, made_by, recorded, require_project
+from lipwire.project import announce, current_project, made_by, recorded, require_project
 from lipwire_export.cli.options import Cluster, ClusteringOption, Jobs, LipFeaturesOption, Seed
 from lipwire_export.methods import Refinement, Trainer
 from lipwire_export.training.options import Options
@@ -19,7 +19,7 @@ app = typer.Typer()
 def train(
     data: Annotated[
         Path | None,
-        typer.Argument(help="A CSV of path,speaker,text, or a folder of <text>/<clip>. None in a project."),
+        typer.Argument(help="A CSV of path,speaker,text, or a folder of <text>/<clip>. It is optional."),
     ] = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="The run folder to write.")] = None,
     commands: Annotated[
@@ -42,21 +42,23 @@ def train(
     jobs: Jobs = None,
     cluster: Cluster = None,
 ) -> None:
-    """Learn words, lips and speakers from recordings. Run it again after Ctrl-C to resume.
+    """Build typed commands, and learn words, lips and speakers from any recordings.
 
-    With no DATA, it learns the project's commands from its takes, background and reviewed clips.
+    In a project it needs no arguments. Run it again after Ctrl-C to resume.
     """
+    from lipwire.recordings.manifest import has_takes
     from lipwire_export import pipeline
     from lipwire_export.progress import Progress
     from lipwire_export.runs import Run
     from lipwire_export.workers import workers
 
     next_step = f"lipwire export {shlex.quote(str(output))} -o MODEL.lwm" if output else "lipwire export"
-    if data is None:
-        project = require_project("DATA and -o RUN")
-        data, output = made_by("record --speaker NAME", project.manifest), output or project.run
+    if data is None and not (commands and output and current_project() is None):
+        project = require_project("DATA or --commands F, and -o RUN")
+        data = project.manifest if has_takes(project.manifest, "train") else None
+        output = output or project.run
         heard = recorded(*[project.background()] * (not background), project.not_commands)
-        announce(*[project.commands] * (not commands), data, *heard)
+        announce(*[project.commands] * (not commands), *filter(None, [data]), *heard)
         commands, background = commands or project.commands, _with_bundled(heard, background)
     elif output is None:
         raise InputError("the run needs a folder. Add -o RUN.")

@@ -15,7 +15,7 @@ from lipwire_export.comparison.material import prepare
 from lipwire_export.comparison.standings import Standing, standing_of
 from lipwire_export.hmm.annealing import PAPER_STEPS
 from lipwire_export.progress import Progress
-from lipwire_export.training.corpus import Sense
+from lipwire_export.training.examples import Modality
 
 
 class Comparison(Struct, frozen=True, kw_only=True):
@@ -46,8 +46,8 @@ def compare(
                 progress.advance()
     tried = np.concatenate([one.takes for one in attempts[BASELINE]])
     comparison = Comparison(
-        use=Use.LIPS if material.sense is Sense.LIPS else Use.AUDIO,
-        takes=len(material.lessons.takes),
+        use=Use.LIPS if material.modality is Modality.LIPS else Use.AUDIO,
+        takes=len(material.aligned.takes),
         folds=folds,
         split_by="speaker" if material.by_speaker else "take",
         pairs=len(np.unique(material.units[tried])),

@@ -17,17 +17,17 @@ from lipwire_export.comparison.contest import Contest
 from lipwire_export.data.background import BUNDLED_BACKGROUND, load_background
 from lipwire_export.data.clips import Clip, has_video, load_clips
 from lipwire_export.progress import Progress
-from lipwire_export.training.corpus import Corpus, CorpusBuilder, Sense
-from lipwire_export.training.folds import fold_numbers
-from lipwire_export.training.lessons import Lessons, prepare_lessons
-from lipwire_export.training.speech import random_places
+from lipwire_export.spelling import spell
+from lipwire_export.training.alignment import Aligned, align
+from lipwire_export.training.examples import Examples, Modality, make_examples
+from lipwire_export.training.trials import fold_numbers
 
 
 @dataclass(frozen=True, eq=False)
 class Material:
-    lessons: Lessons
-    corpus: Corpus
-    sense: Sense
+    aligned: Aligned
+    examples: Examples
+    modality: Modality  # the one that decides
     words: list[str]  # those in the contest
     folds: Ints  # (takes,)
     units: Ints  # (takes,): the speaker, or else the take. Errors in different units are independent.
@@ -37,7 +37,7 @@ class Material:
 def prepare(
     data: Path, backgrounds: Sequence[Path], contest: Contest, scratch: Path, progress: Progress
 ) -> Material:
-    """The corpus lives in `scratch`."""
+    """`scratch` holds the background while the copies are made."""
     rng = np.random.default_rng(contest.seed)
     files = [path for one in backgrounds for path in read_background(one)] or [BUNDLED_BACKGROUND]
     takes = _chosen(read_takes(data, "train"), contest, data, rng)
@@ -50,18 +50,14 @@ def prepare(
             f"A comparison in {contest.folds} folds needs {2 * contest.folds} takes and two words."
         )
     progress.stage("Finding the words in the takes")
-    lessons = prepare_lessons(clips, words, rng, progress.warn, light=True)
-    sense = Sense.SOUND if lessons.has_sound and contest.use is not Use.LIPS else Sense.LIPS
-    if sense is Sense.LIPS:  # any sound has placed the words, as it does in `train`, and has no other part
-        lessons = replace(lessons, scenes=[replace(scene, sound=None) for scene in lessons.scenes])
+    aligned = align(clips, words, spell(words, {}), contest.lip_features, rng, progress.warn)
+    modality = Modality.SECOND_PASS if aligned.has_sound and contest.use is not Use.LIPS else Modality.LIPS
+    if modality is Modality.LIPS:  # any sound has placed the words, as in `train`, and has no other part
+        aligned = replace(aligned, cuts=[replace(cut, sound=None) for cut in aligned.cuts])
     progress.stage("Making noisy copies")
-    background = load_background(files, scratch)
-    builder = CorpusBuilder(lessons, background, None, contest.seed, scratch)
-    builder.add_takes()
-    if lessons.has_sound:
-        builder.add_excerpts(random_places(background, rng))
+    examples = make_examples(aligned, load_background(files, scratch), contest.seed, light=False)
     return Material(
-        lessons, builder.corpus(), sense, sorted(words), *split_into_folds(lessons, contest.folds, rng)
+        aligned, examples, modality, sorted(words), *split_into_folds(aligned.takes, contest.folds, rng)
     )
 
 
@@ -87,11 +83,12 @@ def _clips(takes: Sequence[Take], use: Use | None, data: Path, progress: Progres
     return [clip for clip in load_clips(takes, face_parts(), progress.warn) if clip.film]
 
 
-def split_into_folds(lessons: Lessons, folds: int, rng: np.random.Generator) -> tuple[Ints, Ints, bool]:
+def split_into_folds(takes: Sequence[Take], folds: int, rng: np.random.Generator) -> tuple[Ints, Ints, bool]:
     """No speaker is ever on both sides, so there are at most as many folds as speakers."""
-    names, speakers = np.unique([take.speaker.casefold() for take in lessons.takes], return_inverse=True)
+    names, speakers = np.unique([take.speaker.casefold() for take in takes], return_inverse=True)
     if np.count_nonzero(names != "") < 2:
-        return np.array(fold_numbers(lessons, folds, rng)), np.arange(len(speakers)), False
+        dealt = fold_numbers([""] * len(takes), [take.text for take in takes], folds, rng)
+        return np.array(dealt), np.arange(len(speakers)), False
     numbers = np.zeros(len(speakers), int)
     for number, (_, held_out) in enumerate(
         GroupKFold(min(folds, len(names))).split(speakers, groups=speakers)

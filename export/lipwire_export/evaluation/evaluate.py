@@ -142,6 +142,9 @@ def _possible_views(model: Model, take: Take) -> list[View]:
         return []
     if not (model.speech and take.text):
         return [View.AUDIO] if model.voices and take.speaker and media.has_audio else []
-    hears, sees = bool(model.speech.sound and media.has_audio), bool(model.speech.lips and media.has_video)
+    hears, sees = (
+        bool(model.speech.first_pass and media.has_audio),
+        bool(model.speech.lips and media.has_video),
+    )
     able = {View.BOTH: hears and sees, View.COVERED: hears and sees, View.AUDIO: hears, View.LIPS: sees}
     return [view for view, is_able in able.items() if is_able]

@@ -3,12 +3,11 @@
 from collections import Counter
 
 from lipwire.inputs import FRAME_S
-from lipwire.recognition.judge import threshold_score
 from lipwire_export.evaluation.page import Sections, Table, Terms
 from lipwire_export.evaluation.trials import TakeTrial
-from lipwire_export.training.lessons import Lessons
+from lipwire_export.training.acoustic import TaughtWords
+from lipwire_export.training.alignment import Aligned
 from lipwire_export.training.speech import TrainedSpeech
-from lipwire_export.training.trials import Kind
 
 _WORD_MODEL_TERMS = Terms(
     {
@@ -20,27 +19,24 @@ _WORD_MODEL_TERMS = Terms(
 )
 
 
-def held_out_trials(lessons: Lessons, trained: TrainedSpeech) -> list[TakeTrial]:
-    use = trained.speech.uses[-1]  # with all its modalities, the model errs least
-    verifier = trained.speech.verifiers[use]
+def held_out_trials(aligned: Aligned, trained: TrainedSpeech) -> list[TakeTrial]:
+    best = {one.take: one.use for one in trained.trials}  # the last has all the modalities that the take has
     return [
         TakeTrial(
-            lessons.takes[one.source] if one.said == lessons.scenes[one.source].words else None,
+            aligned.takes[one.take],
             one.said,
-            one.heard,
-            accepted=bool(
-                one.trial and threshold_score(verifier, one.trial) >= verifier.calibration.threshold
-            ),
-            noisy=True,
+            one.hypothesis.texts if one.hypothesis else (),
+            accepted=bool(one.hypothesis and one.hypothesis.accepted),
+            noisy=one.noisy,
         )
-        for one in trained.outcomes[use]
-        if one.kind is Kind.COMMAND
+        for one in trained.trials
+        if one.use is best[one.take]
     ]
 
 
-def word_models(lessons: Lessons, trained: TrainedSpeech) -> Sections:
-    takes = Counter(word for scene in lessons.scenes for word in set(scene.words))
-    vocabulary = trained.speech.vocabulary
+def word_models(aligned: Aligned, taught: TaughtWords) -> Sections:
+    takes = Counter(word for cut in aligned.cuts for word in set(cut.words))
+    vocabulary = aligned.vocabulary
     columns = (
         "Word",
         "Takes",
@@ -57,7 +53,7 @@ def word_models(lessons: Lessons, trained: TrainedSpeech) -> Sections:
             word,
             takes[word],
             round(frames * FRAME_S, 2),
-            (result := trained.trained[word]).hmm.states,
+            (result := taught.annealed[word]).hmm.states,
             result.hmm.mixtures,
             round(result.em_log_likelihood),
             round(result.log_likelihood),

@@ -13,9 +13,9 @@ from lipwire.events import Command, Wake
 from lipwire.inputs import SAMPLE_RATE, Gap, Use, VideoFrame
 from lipwire.model.file import dump_model, parse_model
 from lipwire.model.schema import Model
-from lipwire.recognition.judge import Trial, threshold_score
+from lipwire.recognition.policy import STREAM_NAMES
 from lipwire.recognition.recognizer import Recognizer
-from lipwire.recognition.rules import STREAM_NAMES
+from lipwire.recognition.rescoring import Hypothesis
 from lipwire.vision.types import Mouth
 from lipwire_export.workers import run_jobs
 
@@ -28,8 +28,7 @@ class Exposure:
     """All that one of a model's verifiers met. Those for lips only count time with a mouth in view."""
 
     seconds: list[float] = field(default_factory=list)
-    addressed: list[float] = field(default_factory=list)  # of each examined candidate
-    scores: list[float] = field(default_factory=list)  # the same, or -inf where another check stops it
+    scores: list[float] = field(default_factory=list)  # of each rescored candidate
     alarms: list[Wake | Command] = field(default_factory=list)
 
     @property
@@ -69,27 +68,25 @@ def _hear_file(recognizer: Recognizer, path: Path, uses: Sequence[Use]) -> dict[
         Use.LIPS: media.has_video,
         Use.BOTH: media.has_audio and media.has_video,
     }
-    ears = [_Ear(recognizer, use, path) for use in uses if has[use]]
+    runners = [_Runner(recognizer, use, path) for use in uses if has[use]]
     tracker = None
     if face and media.has_video:
         from lipwire.vision.tracker import MouthTracker
 
         tracker = MouthTracker(face)
-    for item in play(path, video=tracker is not None) if ears else ():
+    for item in play(path, video=tracker is not None) if runners else ():
         sensed = (tracker.track(item) if tracker else None) if isinstance(item, VideoFrame) else item
         if sensed is not None:
-            for ear in ears:
-                ear.feed(sensed)
-    return {ear.use: ear.finish() for ear in ears}
+            for runner in runners:
+                runner.feed(sensed)
+    return {runner.use: runner.finish() for runner in runners}
 
 
-class _Ear:
+class _Runner:
     """One stream, and its account."""
 
     def __init__(self, recognizer: Recognizer, use: Use, path: Path) -> None:
-        assert recognizer.model.speech
         self.use, self._path = use, path
-        self._verifier = recognizer.model.speech.verifiers[use]
         self._stream = recognizer.stream(use, observer=self._observe)
         self._exposure, self._seconds, self._last_seen_s = Exposure(), 0.0, -np.inf
 
@@ -115,7 +112,6 @@ class _Ear:
             if isinstance(event, Wake | Command) and event.streams == STREAM_NAMES[self.use]
         )
 
-    def _observe(self, trial: Trial) -> None:
-        if trial.examination and trial.use is self.use:
-            self._exposure.addressed.append(float(self._verifier.addressed(trial.examination.clues)))
-            self._exposure.scores.append(threshold_score(self._verifier, trial))
+    def _observe(self, hypothesis: Hypothesis) -> None:
+        if hypothesis.use is self.use:
+            self._exposure.scores.append(hypothesis.score)

@@ -13,8 +13,8 @@ from lipwire.grammar.graph import compile_grammar
 from lipwire.inputs import FRAME_S, FRAME_SAMPLES, SAMPLE_RATE, Gap, Use
 from lipwire.model.file import dump_model, parse_model
 from lipwire.model.schema import Model
-from lipwire.recognition.judge import Trial, threshold_score
 from lipwire.recognition.recognizer import Recognizer
+from lipwire.recognition.rescoring import Hypothesis
 from lipwire.recordings.manifest import Take
 from lipwire.speakers.voices import SpeakerNamer
 from lipwire.text import words_of
@@ -130,27 +130,18 @@ class _Stage:
         return {snr_db: clean if snr_db is None else mix(clean, bed, snr_db) for snr_db in staging.levels}
 
     def _is_command(self, take: Take) -> bool:
-        try:
-            self._graph.parse(words_of(take.text))
-        except ValueError:
-            return False
-        return bool(take.text)
+        return self._graph.accepts(words_of(take.text))
 
     def _hear_once(self, blank: Hearing, sound: Floats, mouths: list[Mouth], end_s: float | None) -> Hearing:
         if not (self._recognizer and blank.said):
             assert self._namer
             return replace(blank, identified=True, named=self._namer.name(sound).speaker)
-        assert self._model.speech
         use = blank.condition.view.use
-        events, trials = _stream(self._recognizer, use, sound, mouths)
+        events, hypotheses = _stream(self._recognizer, use, sound, mouths)
         fired = [event for event in events if isinstance(event, Wake | Command)]
         words = tuple(word.text for event in fired for word in event.words)
         guesses = [words_of(event.text) for event in events if isinstance(event, Rejected)]
-        scores = [
-            threshold_score(self._model.speech.verifiers[trial.use], trial)
-            for trial in trials
-            if trial.examination and self._recognizer.words(trial.examination.path) == blank.said
-        ]
+        scores = [one.score for one in hypotheses if one.texts == blank.said]
         hearing = replace(
             blank,
             fired=words,
@@ -176,16 +167,16 @@ def _always_awake(model: Model) -> Model:
 
 def _stream(
     recognizer: Recognizer, use: Use, sound: Floats, mouths: Sequence[Mouth]
-) -> tuple[list[Event], list[Trial]]:
+) -> tuple[list[Event], list[Hypothesis]]:
     events: list[Event] = []
-    trials: list[Trial] = []
-    stream, fed = recognizer.stream(use, observer=trials.append), 0
+    hypotheses: list[Hypothesis] = []
+    stream, fed = recognizer.stream(use, observer=hypotheses.append), 0
     cues = [*((round(mouth.time_s * SAMPLE_RATE), mouth) for mouth in mouths), (len(sound), None)]
     for reached, mouth in cues:
         piece, fed = sound[fed:reached], max(reached, fed)
         events += stream.feed(Gap(len(piece) / SAMPLE_RATE) if use is Use.LIPS else piece)
         events += stream.feed(mouth) if mouth else stream.finish()
-    return events, trials
+    return events, hypotheses
 
 
 def _end_of_speech_s(sound: Floats) -> float | None:

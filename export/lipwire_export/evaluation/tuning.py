@@ -7,22 +7,20 @@ hours can show that.
 from collections.abc import Mapping
 from typing import Literal
 
-import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
 from lipwire.errors import InputError
 from lipwire.inputs import Use
 from lipwire.model.schema import Model
-from lipwire.model.summary import Threshold, cost_and_proof, duration, threshold_of
+from lipwire.model.summary import Threshold, cost_and_proof, duration, misses, threshold_of
 from lipwire.model.verifier import Calibration, proven_per_h
 from lipwire_export.evaluation.room import Exposure
-from lipwire_export.training.thresholds import calibration_of
+from lipwire_export.training.calibration import recorded, threshold_for
 
-_LEAST_CANDIDATES = 200  # with fewer the highest scores are no tail, and extrapolating them shuts all out
-_CLEARANCE = 1.0  # log odds above a score that must not fire again
-_HAIR = 0.01  # the same, where a fitted tail already gives the margin
 _MOST_MISS_PERCENT = 50
+_HIGHEST_THRESHOLD = 4.0  # log odds: a confidence of 0.98, which few commands reach outside a quiet room
+_LOWEST_THRESHOLD = -1.0  # below it, most of what is let in is a wrong command rather than a false alarm
 
 Change = Literal["raised", "lowered", "kept", "followed", "unheard"]
 
@@ -77,8 +75,9 @@ def retuned(
             new, change = old, "unheard"
         if use is Use.AUDIO:
             rise = new.threshold - old.threshold
-        if new.miss_percent > max(_MOST_MISS_PERCENT, old.miss_percent):
-            raise InputError(_too_costly(use, new, exposure or exposures[Use.AUDIO], per_h))
+        too_high = new.threshold > max(_HIGHEST_THRESHOLD, old.threshold)
+        if too_high or (new.miss_percent or 0) > max(_MOST_MISS_PERCENT, old.miss_percent or 0):
+            raise InputError(_too_costly(use, exposure or exposures[Use.AUDIO], per_h))
         tuned[use], hours = new, exposure.hours if exposure else 0.0
         before, after = threshold_of(old), threshold_of(new)
         message = _explain(use, change, hours, per_h, before, after)
@@ -88,24 +87,18 @@ def retuned(
 
 def _recalibrated(old: Calibration, exposure: Exposure, per_h: float) -> Calibration:
     """`old` itself, unless the recordings justify another threshold."""
-    scores, hours = np.sort(exposure.scores)[::-1], exposure.hours
-    over_budget = float(scores[int(per_h * hours) :].max(initial=-np.inf))  # the best that must not fire
-    if len(scores) >= _LEAST_CANDIDATES:
-        new = calibration_of(np.array(exposure.addressed), hours, per_h, old.held_out_scores)
-        threshold = max(new.threshold, over_budget + _HAIR)
-        justified = threshold > old.threshold or proven_per_h(0, hours) <= per_h
-    else:
-        new, threshold = replace(old, false_alarms_per_h=per_h, background_h=hours), over_budget + _CLEARANCE
-        justified = over_budget >= old.threshold
-    seen = int((scores >= threshold).sum())
-    return replace(new, threshold=threshold, false_alarms_seen=seen) if justified else old
+    wanted = max(threshold_for(exposure.scores, exposure.hours, per_h), _LOWEST_THRESHOLD)
+    fired = sum(score >= old.threshold for score in exposure.scores)
+    justified = fired > per_h * exposure.hours or (
+        wanted < old.threshold and proven_per_h(0, exposure.hours) <= per_h
+    )
+    return recorded(old, wanted, exposure.scores, exposure.hours, per_h) if justified else old
 
 
 def _explain(
     use: Use, change: Change, hours: float, per_h: float, before: Threshold, after: Threshold
 ) -> str:
     moved = f"from {before.threshold:g} to {after.threshold:g}"
-    misses = f"{before.miss_percent:g}% of held-out takes"
     match change:
         case "unheard":
             lack = "has no sound" if use is Use.AUDIO else "shows no face"
@@ -113,23 +106,23 @@ def _explain(
         case "followed":
             return (
                 f"{use}: the background shows no face, so the threshold rose as far as the sound's, "
-                f"{moved}. It missed {misses}, and now misses {after.miss_percent:g}%."
+                f"{moved}.{misses(after)}"
             )
         case "kept":
             return (
-                f"{use}: unchanged, and misses {misses}. Nothing in these {duration(hours)} calls for a "
+                f"{use}: unchanged.{misses(before)} Nothing in these {duration(hours)} calls for a "
                 f"higher threshold, and they can at best show a rate under {proven_per_h(0, hours):.3g} an "
                 f"hour. Lowering it for {per_h:g} an hour takes {duration(proven_per_h(0, 1) / per_h)} or "
                 "more, with plenty of talk in them."
             )
-    return f"{cost_and_proof(use, after)} It was {change} {moved}, and had missed {before.miss_percent:g}%."
+    return f"{cost_and_proof(use, after)} It was {change} {moved}."
 
 
-def _too_costly(use: Use, wanted: Calibration, exposure: Exposure, per_h: float) -> str:
+def _too_costly(use: Use, exposure: Exposure, per_h: float) -> str:
     worst = max(exposure.alarms, key=lambda event: event.confidence, default=None)
     where = f" Listen to {worst.source} at {worst.start_s:.1f} s." if worst else ""
     return (
-        f"{per_h:g} false alarms an hour in this background would cost {use} {wanted.miss_percent:.0f}% of "
-        f"the commands, so the model is left as it was. Does the background hold real commands?{where} "
-        "If not, allow more false alarms, or train again with it as --background."
+        f"{per_h:g} false alarms an hour in this background would cost {use} most of its "
+        f"commands, so the model is left as it was. Does the background hold real commands?{where} "
+        "If not, allow more false alarms, or add a wake phrase."
     )

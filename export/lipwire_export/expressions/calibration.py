@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from msgspec.structs import replace
+from sklearn.linear_model import LogisticRegression
 
 from lipwire.arrays import Floats
 from lipwire.expressions.gestures import Gesture, GestureSpotter
@@ -12,7 +13,6 @@ from lipwire.expressions.types import Expressions
 from lipwire.model import codec
 from lipwire_export.expressions.models import Examples, fit_expressions
 from lipwire_export.expressions.scenes import Scenes
-from lipwire_export.training.classifiers import fit_logistic
 
 _FOLDS = 3
 _ATTEMPTS = 16  # at each expression in each fold
@@ -75,8 +75,9 @@ def calibrated(model: Expressions, trials: Sequence[Trial]) -> Expressions:
         if told := trial.first_over(thresholds) or best:
             margins.append(max(told.evidence - float(thresholds[told.which]), -5.0))
             right.append(told.which == trial.meant)
-    odds = fit_logistic(np.array(margins)[:, None], np.array(right))
-    return replace(model, thresholds=thresholds, odds=(odds.bias, float(odds.weights[0])))
+    # One made-up trial of each kind, far from the threshold, keeps the fit finite when all are right.
+    odds = LogisticRegression().fit(np.array([*margins, -5.0, 5.0])[:, None], [*right, False, True])
+    return replace(model, thresholds=thresholds, odds=(float(odds.intercept_[0]), float(odds.coef_[0, 0])))
 
 
 def _threshold(which: int, trials: Sequence[Trial]) -> float:

@@ -13,9 +13,9 @@ from lipwire_export.expressions.examples import REST_STEPS, Example
 from lipwire_export.expressions.scenes import Scenes
 from lipwire_export.hmm.em import fit_mixture, flat_start, train_em
 from lipwire_export.hmm.model import Segments, to_mixtures
-from lipwire_export.hmm.refine import refine
+from lipwire_export.hmm.refine import best_iteration, refine
 from lipwire_export.methods import Refinement
-from lipwire_export.training.segmentation import vocabulary_of
+from lipwire_export.training.phones import vocabulary_of
 
 _HOLD_STEPS = (2, 5)  # an expression must be held about as long as it was taught, but never over 0.4 s
 _COPIES = 80  # of each expression, to fit and as many again to choose IMMI's iteration
@@ -70,8 +70,16 @@ def fit_expressions(examples: Examples, scenes: Scenes, rng: np.random.Generator
     pieces = [
         one[first : first + length] for one in talk + others for first in range(0, len(one) - length, 4)
     ]
-    impostors = segments([pieces[index] for index in rng.permutation(len(pieces))])
-    hmms = refine(hmms, fitting, held_out, floor, Refinement.IMMI, background, impostors)
+    impostors = [pieces[index] for index in rng.permutation(len(pieces))]
+    # The background competes under no name, and is the right class of the impostors.
+    fitting[""], held_out[""] = (
+        segments(impostors[len(pieces) // 4 :]),
+        segments(impostors[: len(pieces) // 4 + 1]),
+    )
+    contest = hmms | {"": background}
+    iterations = best_iteration(contest, fitting, held_out, floor, Refinement.IMMI, fixed=1)
+    hmms = refine(contest, fitting, floor, Refinement.IMMI, iterations, fixed=1)
+    del hmms[""]
     emissions = Emissions(projection, to_mixtures([*hmms.values(), background]))
     return Expressions(vocabulary_of(hmms), emissions, np.full(len(hmms), 1e9, np.float32), (0.0, 0.0))
 

@@ -34,6 +34,10 @@ class WordHmm:
     def arrays(self) -> tuple[Floats, Floats, Floats, Floats]:
         return self.means, self.variances, self.weights, self.stay
 
+    def marginal(self, dimensions: slice) -> "WordHmm":
+        """The same model of only those dimensions, which diagonal Gaussians make exact."""
+        return WordHmm(self.means[..., dimensions], self.variances[..., dimensions], self.weights, self.stay)
+
     def take(self, states: Ints) -> "WordHmm":
         """A new model, made of copies of these states."""
         return WordHmm(*(array[states] for array in self.arrays))

@@ -18,45 +18,54 @@ ITERATIONS = 10
 EPSILON = 0.9
 _PATIENCE = 3  # iterations without a gain on the held-out takes
 _MOST_SEGMENTS = 24_000  # of all the words together
-_MOST_IMPOSTORS = 6_000
 _LEAST_WEIGHT = 1e-3  # a segment that counts for less is left out of a model's statistics
 _TYPICAL_MARGIN = 3.0  # η scales the median segment's lead over its best rival to this many nats
+
+
+def best_iteration(
+    hmms: Mapping[str, WordHmm],
+    train: Mapping[str, Segments],
+    held_out: Mapping[str, Segments],
+    floor: Floats,
+    method: Refinement,
+    fixed: int = 0,
+) -> int:
+    """After how many iterations `held_out` has the fewest errors, and of those the least doubt. It may be 0.
+
+    The `hmms` must not have been trained on `held_out`, or they would seem to need no refinement.
+    """
+    if method is Refinement.NONE or not held_out or len(hmms) < 2:
+        return 0
+    eta, iterations = _begin(hmms, train, floor, method, fixed)
+    judge = _rivals(hmms, held_out, fixed)
+    best, record = 0, _faults(judge.first_scores, judge.labels, eta)
+    for number, models in enumerate(islice(iterations, ITERATIONS), 1):
+        if (faults := _faults(judge.scores(models), judge.labels, eta)) < record:
+            best, record = number, faults
+        elif number - best == _PATIENCE:
+            break
+    return best
 
 
 def refine(
     hmms: Mapping[str, WordHmm],
     train: Mapping[str, Segments],
-    held_out: Mapping[str, Segments],
     floor: Floats,
-    method: Refinement | str,
-    background: WordHmm | None = None,
-    impostors: Segments | None = None,
+    method: Refinement,
+    iterations: int,
+    fixed: int = 0,
 ) -> dict[str, WordHmm]:
-    """The iteration with the fewest errors on `held_out`, and of those the surest. It may be `hmms` itself.
-
-    `background` competes with the words but never changes. It is the right class of the `impostors`, whose
-    last quarter is held out. A word that is missing from `train` also competes and never changes.
-    """
-    method = Refinement(method)
-    if impostors is not None and background is None:
-        raise ValueError("impostors need a background to belong to")
-    best = [*hmms.values(), *([background] if background else [])]
-    if method == Refinement.NONE or not train or not held_out or len(best) < 2:
+    """The last `fixed` models, such as a filler, compete and never change. So does one missing from `train`."""
+    if not iterations:
         return dict(hmms)
+    models = next(islice(_begin(hmms, train, floor, method, fixed)[1], iterations - 1, None))
+    return dict(zip(hmms, models, strict=True))
 
-    rng = np.random.default_rng(0)
-    share = _MOST_SEGMENTS // len(hmms)
-    training, judging = (
-        {place: sample(takes[word], share, rng) for place, word in enumerate(hmms) if word in takes}
-        for takes in (train, held_out)
-    )
-    if impostors is not None and len(impostors) > 1:
-        places = np.arange(0, len(impostors), -(-len(impostors) // _MOST_IMPOSTORS))
-        training[len(hmms)], judging[len(hmms)] = map(
-            impostors.take, np.split(places, [3 * len(places) // 4])
-        )
-    rivals, judge = Rivals(best, training, len(hmms)), Rivals(best, judging, len(hmms))
 
+def _begin(
+    hmms: Mapping[str, WordHmm], train: Mapping[str, Segments], floor: Floats, method: Refinement, fixed: int
+) -> tuple[float, Iterator[list[WordHmm]]]:
+    rivals = _rivals(hmms, train, fixed)
     # Whole words differ by hundreds of nats, and unscaled, no segment would ever be in doubt.
     margins = np.abs(_margins(rivals.first_scores, rivals.labels))
     eta = _TYPICAL_MARGIN / float(np.clip(np.median(margins), _TYPICAL_MARGIN, 1000))
@@ -65,14 +74,13 @@ def refine(
         Refinement.MMI: ImprovedMmi(1, eta),
         Refinement.IMMI: ImprovedMmi(EPSILON, eta),
     }
-    record, stale = _faults(judge.first_scores, judge.labels, eta), 0
-    for models in islice(iterate(best, rivals, criteria[method], floor), ITERATIONS):
-        faults, stale = _faults(judge.scores(models), judge.labels, eta), stale + 1
-        if faults < record:
-            best, record, stale = models, faults, 0
-        if stale == _PATIENCE:
-            break
-    return dict(zip(hmms, best, strict=False))
+    return eta, iterate(list(hmms.values()), rivals, criteria[method], floor)
+
+
+def _rivals(hmms: Mapping[str, WordHmm], takes: Mapping[str, Segments], fixed: int) -> Rivals:
+    rng, share = np.random.default_rng(0), _MOST_SEGMENTS // len(hmms)
+    samples = {place: sample(takes[word], share, rng) for place, word in enumerate(hmms) if word in takes}
+    return Rivals(list(hmms.values()), samples, len(hmms) - fixed)
 
 
 def iterate(

@@ -8,39 +8,40 @@ from scipy.special import logsumexp
 
 from lipwire.arrays import Floats
 from lipwire.features.activity import swing_db
-from lipwire.inputs import Use
+from lipwire.features.lips import LipTrack
+from lipwire.inputs import HOP_FRAMES, Use
 from lipwire.model.schema import Fusion, Speech
-from lipwire.recognition.judge import LEAD_IN_FRAMES, LEAD_OUT_FRAMES
-from lipwire.recognition.senses import Scorers, Senses
+from lipwire.recognition.acoustic import AcousticModel, Decodable
+from lipwire.recognition.holes import Holes
 from lipwire.search.segment import SegmentScorer
 from lipwire_export.data.augment import babble, mix, noise_bed
 from lipwire_export.data.background import Background
-from lipwire_export.training.scenes import Scene, restage
+from lipwire_export.training.cuts import Cut, augmented
 
 _SWINGS_DB = np.arange(0.0, 42, 2)
 EVEN = Fusion(_SWINGS_DB, np.full(len(_SWINGS_DB), 0.5))
 _WEIGHTS = np.linspace(0.02, 0.98, 9)
 _WORDS = 500
-_SHARPNESS = 0.1  # frames overlap and follow each other, so their summed scores are far too sure
+_SHARPNESS = 0.4  # frames overlap and follow each other, so their summed scores are far too sure
 
 
 def fit_fusion(
-    speech: Speech, scenes: Sequence[Scene], background: Background, rng: np.random.Generator
+    speech: Speech, cuts: Sequence[Cut], background: Background, rng: np.random.Generator
 ) -> Fusion:
     """The ramp, from loud noise to none, under which the right words are likeliest."""
-    filmed = [scene for scene in scenes if scene.film]
+    filmed = [cut for cut in cuts if cut.film]
     if not filmed:
         return EVEN
-    scorers, swings_db, words = Scorers(speech), [], 0
+    model, swings_db, words = AcousticModel(speech), [], 0
     losses: list[Floats] = []
     while words < _WORDS:
-        scene = restage(filmed[len(losses) % len(filmed)], (30, 30), background, rng, noisy=False)
-        assert scene.sound is not None
-        bed = (babble if rng.random() < 0.4 else noise_bed)(background, len(scene.sound), rng)
-        swing, loss = _losses(scorers, scene, mix(scene.sound, bed, rng.triangular(-14, -2, 35)))
+        cut = augmented(filmed[len(losses) % len(filmed)], (30, 30), background, rng, noisy=False)
+        assert cut.sound is not None
+        bed = (babble if rng.random() < 0.4 else noise_bed)(background, len(cut.sound), rng)
+        swing, loss = _losses(model, cut, mix(cut.sound, bed, rng.triangular(-14, -2, 35)))
         swings_db.append(swing)
         losses.append(loss)
-        words += len(scene.words)
+        words += len(cut.words)
 
     def total(curve: Floats) -> float:
         weights = np.interp(swings_db, _SWINGS_DB, curve)
@@ -57,24 +58,25 @@ def average_fusion(fusions: Sequence[Fusion]) -> Fusion | None:
     return Fusion(_SWINGS_DB, np.mean([one.audio_weights for one in fusions], axis=0)) if fusions else None
 
 
-def _losses(scorers: Scorers, scene: Scene, sound: Floats) -> tuple[float, Floats]:
-    """The swing that the stream would measure, and for each weight the surprise at the scene's words."""
-    ears, eyes = Senses(scorers, Use.AUDIO), Senses(scorers, Use.LIPS)
-    assert ears.sound and eyes.lips and scene.film
-    ears.sound.add(sound)
-    for mouth in scene.film.mouths():
-        eyes.lips.add(mouth.crop, mouth.time_s, mouth.quality)
-    start, stop = scene.start - LEAD_IN_FRAMES, scene.stop + LEAD_OUT_FRAMES
-    heard, seen = (
-        ears.second_pass(start, stop, Use.AUDIO).scores,
-        eyes.second_pass(start, stop, Use.LIPS).scores,
+def _losses(model: AcousticModel, cut: Cut, sound: Floats) -> tuple[float, Floats]:
+    """The swing that the stream would measure, and for each weight the surprise at the cut's words."""
+    frames = len(cut.states)
+    assert model.speech.lips
+    decodable = Decodable(
+        model, model.sound_track(frames), LipTrack(model.speech.lips.front_end, frames), Holes()
     )
-    vocabulary, losses = scorers.speech.vocabulary, np.zeros(len(_WEIGHTS))
-    segments = SegmentScorer(vocabulary)
+    assert decodable.sound and decodable.lips and cut.film
+    decodable.sound.add(sound)
+    for mouth in cut.film.mouths():
+        decodable.lips.add(mouth.crop, mouth.time_s, mouth.quality)
+    start, stop = 0, frames // HOP_FRAMES * HOP_FRAMES - HOP_FRAMES
+    heard, seen = (decodable.second_pass(start, stop, use).states for use in (Use.AUDIO, Use.LIPS))
+    vocabulary, losses = model.speech.vocabulary, np.zeros(len(_WEIGHTS))
+    segments = SegmentScorer(vocabulary, np.flatnonzero(vocabulary.first_states < model.speech.taught_states))
     for (word, (first, last)), (place, weight) in product(
-        zip(scene.words, scene.spans - start, strict=True), enumerate(_WEIGHTS)
+        zip(cut.words, cut.spans - start, strict=True), enumerate(_WEIGHTS)
     ):
         fused = weight * heard[first:last] + (1 - weight) * seen[first:last]
-        scores = _SHARPNESS * np.r_[segments.word_scores(segments.trellis(fused)), 0]  # 0 is the background
+        scores = _SHARPNESS * np.r_[segments.entry_scores(segments.trellis(fused)), 0]  # 0 is the background
         losses[place] += min(logsumexp(scores) - scores[vocabulary.words.index(word)], 6)
-    return swing_db(ears.sound.powers(start, stop)), losses
+    return swing_db(decodable.sound.powers(start, stop)), losses

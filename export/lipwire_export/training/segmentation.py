@@ -12,16 +12,17 @@ from lipwire.scoring.gaussians import MixtureScorer
 from lipwire.search.network import Network
 from lipwire.search.segment import SegmentScorer
 from lipwire.search.tokens import HISTORY_FRAMES
-from lipwire.search.viterbi import Decoder
+from lipwire.search.viterbi import Decoder, Path
 from lipwire.search.vocabulary import Vocabulary
 from lipwire_export.hmm.em import fit_mixture, flat_start, train_em
 from lipwire_export.hmm.model import Segments, WordHmm, to_mixtures
+from lipwire_export.training.phones import vocabulary_of
 
-_STATE_RANGE = (3, 40)
-_ROUNDS = 6
+_STATE_RANGE = (3, 40)  # a beginning, a middle and an end; and two seconds of speech
+_ROUNDS = 5  # the borders stop moving after three or four
 _ROUND_TAKES_A_WORD = 60  # enough to find the borders; only the last round needs every take
 _FLOOR_SHARE = 0.3  # of the global variance: high, since there may be five takes
-_SILENCE_COMPONENTS = 6
+_SILENCE_COMPONENTS = 6  # for hush, hum and breath
 _BRIDGED_FRAMES = 12  # a quiet stretch this short is inside a word
 
 
@@ -29,8 +30,9 @@ _BRIDGED_FRAMES = 12  # a quiet stretch this short is inside a word
 class Utterance:
     words: tuple[str, ...]
     features: Floats  # (frames, dimensions)
-    powers: Floats  # (frames,): loudness, or the mouth's movement
+    powers: Floats  # (frames,): how surely there is a voice, or the mouth's movement
     silence_nats: Floats | None = None  # (frames,): what else speaks against a word in each frame
+    spans: Ints | None = None  # (words, 2), where they are already known
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,21 +41,14 @@ class Alignment:
     states: Ints  # (frames,): the vocabulary's state, or -1 outside the words
 
 
-def vocabulary_of(hmms: Mapping[str, WordHmm]) -> Vocabulary:
-    counts = np.array([hmm.states for hmm in hmms.values()], np.int32)
-    return Vocabulary(
-        tuple(hmms), counts, np.concatenate([hmm.stay for hmm in hmms.values()], dtype=np.float32)
-    )
-
-
 def segment(
     utterances: Sequence[Utterance], rng: np.random.Generator
 ) -> tuple[Vocabulary, list[Alignment | None]]:
     """The words with their state counts, and each take's alignment; None if it is too short for its words."""
     sample = _sample(utterances, rng)
     floor = _FLOOR_SHARE * np.concatenate([one.features for one in sample]).var(axis=0) + 1e-6
-    spans = [_even_spans(one) for one in sample]
-    for _ in range(_ROUNDS):
+    spans = [_even_spans(one) if one.spans is None else one.spans for one in sample]
+    for _ in range(_ROUNDS if any(one.spans is None for one in sample) else 1):
         aligner = _Aligner(*_fit(sample, spans, floor, rng))
         found = [aligner.spans(one, aligner.scores(one)) for one in sample]
         spans = [old if new is None else new for old, new in zip(spans, found, strict=True)]
@@ -115,13 +110,23 @@ def _state_count(frames: float) -> int:
     return int(np.clip(round(max(frames / 2.2, min(frames / 1.7, 8))), *_STATE_RANGE))
 
 
-class _Aligner:
-    """Forced alignment is the board's decoder on a grammar of one sentence."""
+def force_align(words: Sequence[str], vocabulary: Vocabulary, scores: Floats) -> Path | None:
+    """The board's decoder, on a grammar of one sentence."""
+    arcs = [Arc(place, place + 1, word) for place, word in enumerate(words)]
+    decoder, best = Decoder(Network(arcs, vocabulary)), None
+    for first in range(0, len(scores), HISTORY_FRAMES // 4):  # a long take outlasts the decoder's history
+        decoder.advance(scores[first : first + HISTORY_FRAMES // 4])
+        best = decoder.best_path(np.array([len(arcs)])) or best
+    return best
 
+
+class _Aligner:
     def __init__(self, hmms: Mapping[str, WordHmm], silence: WordHmm) -> None:
         self.vocabulary = vocabulary_of(hmms)
         self._scorer = MixtureScorer(to_mixtures([*hmms.values(), silence]))
-        self._segments = SegmentScorer(self.vocabulary)
+        self._chains = {
+            word: SegmentScorer(self.vocabulary, np.array([one])) for one, word in enumerate(hmms)
+        }
 
     def scores(self, utterance: Utterance) -> Floats:
         scores = self._scorer(utterance.features)
@@ -130,12 +135,10 @@ class _Aligner:
         return scores[:, :-1] - scores[:, -1:]
 
     def spans(self, utterance: Utterance, scores: Floats) -> Ints | None:
-        arcs = [Arc(place, place + 1, word) for place, word in enumerate(utterance.words)]
-        decoder, best = Decoder(Network(arcs, self.vocabulary)), None
-        for first in range(0, len(scores), HISTORY_FRAMES // 4):  # a long take outlasts the decoder's history
-            decoder.advance(scores[first : first + HISTORY_FRAMES // 4])
-            best = decoder.best_path(np.array([len(arcs)])) or best
-        return best and np.array([(span.start, span.stop) for span in best.spans])
+        if utterance.spans is not None:
+            return utterance.spans
+        path = force_align(utterance.words, self.vocabulary, scores)
+        return path and np.array([(span.start, span.stop) for span in path.spans])
 
     def align(self, utterance: Utterance) -> Alignment | None:
         scores = self.scores(utterance)
@@ -144,6 +147,6 @@ class _Aligner:
             return None
         states = np.full(len(scores), -1)
         for word, (start, stop) in zip(utterance.words, spans, strict=True):
-            trellis = self._segments.trellis(scores[start:stop])
-            states[start:stop] = self._segments.align(trellis, self.vocabulary.words.index(word))
+            chain = self._chains[word]
+            states[start:stop] = chain.align(chain.trellis(scores[start:stop]), 0)
         return Alignment(spans, states)

@@ -1,149 +1,156 @@
-"""From aligned takes and background to word models, stage by stage."""
+"""From a grammar, and any takes of its words, to a model's speech, stage by stage."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
-from lipwire.arrays import Ints
-from lipwire.inputs import FRAME_SAMPLES, SAMPLE_RATE, Use
-from lipwire.model.schema import LipModel, Model, SecondPass, SoundModel, Speech
-from lipwire.recognition.judge import LEAD_IN_FRAMES, LEAD_OUT_FRAMES
-from lipwire.scoring.emissions import Emissions
-from lipwire.search.vocabulary import Vocabulary
+from lipwire.inputs import Use
+from lipwire.model.schema import Fusion, LipModel, Model, Speech
+from lipwire.text import quoted
 from lipwire_export.data.background import Background
-from lipwire_export.hmm.jobs import Trained, TrainerOptions
+from lipwire_export.hmm.jobs import TrainerOptions
+from lipwire_export.methods import Refinement, Trainer
 from lipwire_export.progress import Progress
-from lipwire_export.training.corpus import Corpus, CorpusBuilder, Sense
-from lipwire_export.training.folds import cross_validate
-from lipwire_export.training.fusion import EVEN
-from lipwire_export.training.lessons import CEPSTRA, Lessons
+from lipwire_export.training.acoustic import TaughtWords, WordTrainer
+from lipwire_export.training.alignment import Aligned
+from lipwire_export.training.calibration import calibrated, quantiles
+from lipwire_export.training.cuts import Cut
+from lipwire_export.training.examples import Examples, Modality, make_examples
+from lipwire_export.training.fusion import EVEN, average_fusion, fit_fusion
 from lipwire_export.training.options import Options
-from lipwire_export.training.streams import StreamFitter
-from lipwire_export.training.trials import Outcome
-from lipwire_export.training.verification import Verification
-from lipwire_export.training.words import WordModels, train_word_models
+from lipwire_export.training.phones import (
+    Spellings,
+    bundled_verifier,
+    phone_model,
+    typed_speech,
+    vocabulary_of,
+)
+from lipwire_export.training.trials import Trial, fold_numbers, try_background, try_takes
+from lipwire_export.workers import run_jobs
 
-_HEAD_START_NATS = (60.0, 160.0)  # between these, whatever gives:
-_CANDIDATES_PER_H = 2500
-_WORD_PENALTY_NATS = 8.0
-_ENCODER_SHARE = 0.75
-_RANDOM_EXCERPTS = 500
-_FALSE_CANDIDATES = 1200
-_EXCERPT_FRAMES = (60, 100)  # of a random one, and of a false candidate at most
+FOLDS = 4
+_NOISY_TRIALS, _MOST_COPIES = 300, 3  # in all, which measures a share to about two points; and of one take
 
 
 class TrainedSpeech(NamedTuple):
     speech: Speech
-    trained: dict[str, Trained]
-    outcomes: dict[Use, list[Outcome]]  # of held-out takes
+    taught: TaughtWords | None
+    trials: list[Trial]  # of held-out takes
 
 
-@dataclass(frozen=True)
-class SpeechTrainer:
-    model: Model  # all but the speech
-    lessons: Lessons
-    background: Background
-    options: Options
-    progress: Progress
-
-    def train(self, scratch: Path, checkpoints: Path | None) -> TrainedSpeech:
-        lessons, options = self.lessons, self.options
-        verification = Verification(self.model, lessons.scenes, self.background, options.seed)
-        self.progress.stage("Making noisy copies")
-        encoder = lessons.encoder_graph
-        builder = CorpusBuilder(lessons, self.background, encoder, options.seed, scratch)
-        builder.add_takes()
-        if lessons.has_sound:
-            builder.add_excerpts(random_places(verification.studied, np.random.default_rng(options.seed)))
-
-        lead = Sense.SOUND if lessons.has_sound else Sense.LIPS
-        words = self._train_words(builder.corpus(), lead, checkpoints)
-        emissions, corpus, head_start = {lead: words.emissions}, words.corpus, _HEAD_START_NATS[0]
-        if lessons.has_sound:
-            self.progress.stage("Finding what is mistaken for the words")
-            generous = self._speech(words.vocabulary, emissions, None, _HEAD_START_NATS[1])
-            mistakes = verification.candidates(generous, Use.AUDIO)
-            head_start = _head_start(mistakes, verification.studied.hours)
-            if encoder:
-                builder.add_excerpts(_places_of(mistakes, len(self.background.samples)))
-                corpus = builder.corpus()
-                corpus.states[: len(words.corpus.states)] = words.corpus.states
-        for sense in sorted(corpus.raw.keys() - {lead}):
-            self.progress.stage(f"Training the {sense} stream")
-            emissions[sense] = self._fitter(corpus, sense, words.vocabulary).emissions()
-        speech = self._speech(words.vocabulary, emissions, encoder, head_start)
-
-        self.progress.stage("Trying held-out takes")
-        model = replace(self.model, speech=speech)
-        held_out = cross_validate(model, lessons, corpus, self.background, options.lip_features, options.seed)
-        self.progress.stage("Listening to the background")
-        speech = verification.calibrated(replace(speech, fusion=held_out.fusion), held_out.outcomes)
-        return TrainedSpeech(speech, words.trained, held_out.outcomes)
-
-    def _train_words(self, corpus: Corpus, lead: Sense, checkpoints: Path | None) -> WordModels:
-        shapes, options = self.lessons.vocabulary, self.options
-        self.progress.stage("Training the words", total=len(shapes.words))
-        return train_word_models(
-            corpus,
-            self._fitter(corpus, lead, shapes),
-            shapes,
-            TrainerOptions(options.trainer, options.seed, options.steps),
-            options.refinement,
-            checkpoints,
-            lambda _: self.progress.advance(),
+def train_speech(
+    model: Model,
+    spellings: Spellings,
+    aligned: Aligned | None,
+    background: Background,
+    options: Options,
+    checkpoints: Path | None,
+    progress: Progress,
+) -> TrainedSpeech:
+    """`model` has the grammar, and the face parts if lips are read."""
+    taught: TaughtWords | None = None
+    trials: list[Trial] = []
+    if aligned is None:
+        speech = typed_speech(spellings, light=options.light)
+    else:
+        progress.stage("Making noisy copies")
+        examples = make_examples(aligned, background, options.seed, light=options.light)
+        progress.stage("Training the words", total=len(aligned.vocabulary.words))
+        trainer = WordTrainer(aligned, examples, options.lip_features)
+        how = TrainerOptions(options.trainer, options.seed, options.steps)
+        taught = trainer.refined(
+            trainer.anneal(how, checkpoints, lambda _: progress.advance()), options.refinement
         )
-
-    def _fitter(self, corpus: Corpus, sense: Sense, vocabulary: Vocabulary) -> StreamFitter:
-        return StreamFitter(
-            corpus, sense, vocabulary, self.options.seed, lip_features=self.options.lip_features
-        )
-
-    def _speech(
-        self,
-        vocabulary: Vocabulary,
-        emissions: dict[Sense, Emissions],
-        encoder: bytes | None,
-        head_start: float,
-    ) -> Speech:
-        sound, lips = emissions.get(Sense.SOUND), emissions.get(Sense.LIPS)
-        components = self.lessons.lip_components
-        return Speech(
-            vocabulary=vocabulary,
-            sound=SoundModel(CEPSTRA, sound) if sound else None,
-            second_pass=SecondPass(encoder, emissions[Sense.ENCODER], _ENCODER_SHARE) if encoder else None,
-            lips=LipModel(components, lips) if lips and components is not None else None,
-            fusion=EVEN if sound and lips else None,
-            head_start=head_start,
-            word_penalty=_WORD_PENALTY_NATS,
-        )
-
-
-def random_places(background: Background, rng: np.random.Generator) -> Ints:
-    """(excerpts, 2): ranges of the background's samples."""
-    length = _EXCERPT_FRAMES[0] * FRAME_SAMPLES
-    firsts, lasts = background.spans[rng.integers(len(background), size=_RANDOM_EXCERPTS)].T
-    starts = rng.integers(firsts, np.maximum(lasts - length, firsts + 1))
-    return np.column_stack((starts, np.minimum(starts + length, lasts)))
-
-
-def _head_start(mistakes: list[Outcome], hours: float) -> float:
-    """Distinctive words can be proposed more generously, for the same work in the second pass."""
-    scores = sorted((one.trial.candidate.score for one in mistakes if one.trial), reverse=True)
-    spare = max(scores[int(_CANDIDATES_PER_H * hours) :], default=0.0)
-    return max(_HEAD_START_NATS[1] - spare, _HEAD_START_NATS[0])
-
-
-def _places_of(mistakes: list[Outcome], sample_count: int) -> Ints:
-    """(excerpts, 2): the ranges of samples that the first pass is most sure are commands."""
-    found = sorted(
-        ((one.trial.candidate, one.source) for one in mistakes if one.trial), key=lambda pair: -pair[0].score
+        progress.stage("Trying held-out takes")
+        trials, fusion = _cross_validate(model, spellings, aligned, examples, background, options)
+        speech = assemble(taught, aligned, spellings, fusion)
+    progress.stage("Listening to the background")
+    return TrainedSpeech(
+        _calibrated(replace(model, speech=speech), trials, background, progress), taught, trials
     )
-    places = np.zeros((min(len(found), _FALSE_CANDIDATES), 2), int)
-    for place, (path, origin) in zip(places, found, strict=False):
-        stop = min(path.stop + LEAD_OUT_FRAMES, path.start + _EXCERPT_FRAMES[1])
-        place[:] = origin + np.array([path.start - LEAD_IN_FRAMES, stop + 3]) * FRAME_SAMPLES
-    places = np.clip(places, 0, sample_count)
-    return places[places[:, 1] - places[:, 0] > SAMPLE_RATE // 4]
+
+
+def assemble(
+    taught: TaughtWords, aligned: Aligned, spellings: Spellings, fusion: Fusion | None = None
+) -> Speech:
+    """A word keeps its spelling beside its taught chain, for guests, unless its takes sound otherwise."""
+    phones, banks = phone_model(), taught.emissions
+    assert phones.first_pass and phones.second_pass
+    hears, light = Modality.FIRST_PASS in banks, Modality.SECOND_PASS not in banks
+    lips = LipModel(aligned.lip_front_end, banks[Modality.LIPS]) if aligned.lip_front_end else None
+    fitting = {word: ways for word, ways in spellings.items() if word not in aligned.misspelt}
+    uses = [use for use, has in ((Use.AUDIO, hears), (Use.LIPS, lips), (Use.BOTH, hears and lips)) if has]
+    return Speech(
+        vocabulary=vocabulary_of(next(iter(taught.hmms.values())), fitting, phones if hears else None),
+        phones=phones.phones if hears else (),
+        first_pass=replace(phones.first_pass, words=banks[Modality.FIRST_PASS]) if hears else None,
+        second_pass=None if light else replace(phones.second_pass, words=banks[Modality.SECOND_PASS]),
+        lips=lips,
+        fusion=(fusion or EVEN) if hears and lips else None,
+        search=phones.search,
+        verifiers={use: bundled_verifier(use, light=light) for use in uses},
+    )
+
+
+def _calibrated(model: Model, trials: Sequence[Trial], background: Background, progress: Progress) -> Speech:
+    """There is no background video, so only the sound's threshold is tried against the budget."""
+    assert model.speech
+    verifiers = {}
+    for use, verifier in model.speech.verifiers.items():
+        scores = quantiles([one.score for one in trials if one.use is use and one.noisy])
+        calibration = replace(verifier.calibration, held_out_scores=scores)
+        if use is Use.AUDIO:
+            heard = try_background(model, background)
+            calibration = calibrated(calibration, [one.score for one in heard], background.hours)
+            if calibration.false_alarms_seen > calibration.false_alarms_per_h * background.hours:
+                worst = " ".join(max(heard, key=lambda one: one.score).texts)
+                progress.warn(
+                    f"the budget of {calibration.false_alarms_per_h:g} false alarm an hour is not met: the background "
+                    f"fired {calibration.false_alarms_seen / background.hours:.1f} commands an hour, such as "
+                    f"{quoted(worst)}. Add a wake phrase, use longer commands, or take real commands out of the background."
+                )
+        verifiers[use] = replace(verifier, calibration=calibration)
+    return replace(model.speech, verifiers=verifiers)
+
+
+def _cross_validate(
+    model: Model,
+    spellings: Spellings,
+    aligned: Aligned,
+    examples: Examples,
+    background: Background,
+    options: Options,
+) -> tuple[list[Trial], Fusion | None]:
+    """For the report and the lips' weight. The folds' models are quick ones: EM, and two Gaussians a state."""
+    texts, rng = [" ".join(cut.words) for cut in aligned.cuts], np.random.default_rng(options.seed)
+    numbers = np.array(fold_numbers([take.speaker for take in aligned.takes], texts, FOLDS, rng))
+    copies = min(_NOISY_TRIALS / len(texts), _MOST_COPIES)
+    jobs = []
+    for number in np.unique(numbers).tolist():
+        cuts = {take: aligned.cuts[take] for take in np.flatnonzero(numbers == number).tolist()}
+        trainer = WordTrainer(aligned, examples, options.lip_features, cuts)
+        annealed = trainer.anneal(TrainerOptions(Trainer.EM, options.seed), most_gaussians=2)
+        speech = assemble(trainer.refined(annealed, Refinement.NONE), aligned, spellings)
+        jobs.append((replace(model, speech=speech), cuts, texts, copies, background, (options.seed, number)))
+    results = list(run_jobs(_try_fold, jobs, local=True))
+    return [one for trials, _ in results for one in trials], average_fusion(
+        [one for _, one in results if one]
+    )
+
+
+def _try_fold(
+    model: Model,
+    cuts: dict[int, Cut],
+    texts: list[str],
+    copies: float,
+    background: Background,
+    seed: tuple[int, int],
+) -> tuple[list[Trial], Fusion | None]:
+    assert model.speech
+    rng = np.random.default_rng(seed)
+    fusion = model.speech.fusion and fit_fusion(model.speech, list(cuts.values()), background, rng)
+    model = replace(model, speech=replace(model.speech, fusion=fusion))
+    return list(try_takes(model, cuts, texts, copies, background, rng)), fusion

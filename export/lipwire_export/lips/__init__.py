@@ -1,0 +1,1 @@
+"""What training needs to know of lips."""

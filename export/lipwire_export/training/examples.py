@@ -1,0 +1,132 @@
+"""Augmented copies of every take, as each modality's features."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from itertools import chain
+
+import numpy as np
+
+from lipwire.arrays import Bools, Floats, Ints
+from lipwire.features.cepstra import LOOKAHEAD_FRAMES
+from lipwire.features.lips import LipFrontEnd
+from lipwire.inputs import FRAME_SAMPLES, HOP_FRAMES
+from lipwire.recognition.confidence import CONTEXT_FRAMES
+from lipwire.recognition.rescoring import SLACK_FRAMES
+from lipwire.search.endpointer import ENDING_FRAMES
+from lipwire_export.data.augment import roughen
+from lipwire_export.data.background import Background
+from lipwire_export.lips.front_end import lip_features
+from lipwire_export.training.alignment import Aligned
+from lipwire_export.training.cuts import Cut, augmented, backwards
+from lipwire_export.training.phones import acoustic_model
+from lipwire_export.workers import run_jobs
+
+_WANTED_FRAMES = 36_000  # of words, over all copies. The encoders undo most of what more copies would add.
+_COPIES = (2, 20)
+_MOST_FRAMES = 200_000  # past this there are takes enough for one copy of each
+_BACKWARDS_SHARE = 0.2  # of the copies, which teach the filler
+_EXCERPTS, _EXCERPT_FRAMES = 160, 120  # six minutes
+_EXAMPLES_A_JOB = 200
+# The second pass's own window, since its encoder's output depends on all that it is shown.
+_MARGINS = (CONTEXT_FRAMES + SLACK_FRAMES, ENDING_FRAMES + LOOKAHEAD_FRAMES + HOP_FRAMES)
+_KEPT_FRAMES = 8  # of each margin, for the filler
+
+
+class Modality(StrEnum):
+    FIRST_PASS = "first pass"
+    SECOND_PASS = "second pass"
+    LIPS = "lips"
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    features: dict[Modality, Floats]  # each (frames, width), float16
+    states: Ints  # (frames,): -1 outside the words
+    takes: Ints  # (frames,): the take that each frame came from; -1 for the background
+    filmed: Bools  # (frames,)
+    segments: Ints  # (words said, 3): the word, its first frame and the frame after its last
+
+    @staticmethod
+    def joined(parts: Sequence["Examples"]) -> "Examples":
+        firsts = np.cumsum([0, *(len(part.states) for part in parts)])
+        return Examples(
+            {one: np.concatenate([part.features[one] for part in parts]) for one in parts[0].features},
+            np.concatenate([part.states for part in parts]),
+            np.concatenate([part.takes for part in parts]),
+            np.concatenate([part.filmed for part in parts]),
+            np.concatenate(
+                [part.segments + np.array([0, at, at]) for part, at in zip(parts, firsts, strict=False)]
+            ),
+        )
+
+
+def make_examples(aligned: Aligned, background: Background, seed: int, *, light: bool) -> Examples:
+    spoken_frames = sum(cut.stop - cut.start for cut in aligned.cuts)
+    copies = max(
+        min(int(np.clip(_WANTED_FRAMES // spoken_frames, *_COPIES)), _MOST_FRAMES // spoken_frames), 1
+    )
+    step = max(_EXAMPLES_A_JOB // copies, 1)
+    extractor = _Extractor(aligned.vocabulary.words, aligned.lip_front_end, background, light, copies, seed)
+    jobs = ((aligned.cuts[first : first + step], first) for first in range(0, len(aligned.cuts), step))
+    parts = list(chain.from_iterable(run_jobs(extractor.takes, jobs, local=True)))
+    if aligned.has_sound:
+        parts += chain.from_iterable(run_jobs(extractor.excerpts, [(0,), (1,)], local=True))
+    return Examples.joined(parts)
+
+
+@dataclass(frozen=True)
+class _Extractor:
+    words: tuple[str, ...]
+    lip_front_end: LipFrontEnd | None
+    background: Background
+    light: bool
+    copies: int
+    seed: int
+
+    def takes(self, cuts: Sequence[Cut], first_take: int) -> list[Examples]:
+        examples = []
+        for take, cut in enumerate(cuts, first_take):
+            rng = np.random.default_rng((self.seed, take))
+            # Played backwards it is the same voice and face saying no word, so that they alone do not make one.
+            reversals = rng.binomial(self.copies, _BACKWARDS_SHARE)
+            for source in [cut] * self.copies + [backwards(cut)] * reversals:
+                examples.append(self._example(augmented(source, _MARGINS, self.background, rng), take))
+        return examples
+
+    def excerpts(self, half: int) -> list[Examples]:
+        """Of the background, for the filler. Half are roughened, or added noise alone would mark a word."""
+        rng, examples = np.random.default_rng((self.seed, 0, half)), []
+        for _ in range(_EXCERPTS // 2):
+            sound = self.background.excerpt(_EXCERPT_FRAMES * FRAME_SAMPLES, rng, steady=rng.random() < 0.15)
+            sound = roughen(sound, self.background, rng) if half else sound
+            spans = np.array([[_KEPT_FRAMES, _EXCERPT_FRAMES - _KEPT_FRAMES]])
+            examples.append(
+                self._example(Cut(self.words[:1], spans, np.full(_EXCERPT_FRAMES, -1), sound, None), -1)
+            )
+        return examples
+
+    def _example(self, cut: Cut, take: int) -> Examples:
+        cut = cut.window(0, len(cut.states) // HOP_FRAMES * HOP_FRAMES)
+        start, stop = cut.start - _KEPT_FRAMES, cut.stop + _KEPT_FRAMES
+        features, filmed = {}, np.zeros(stop - start, bool)
+        if cut.sound is not None:
+            model, sound = acoustic_model(), cut.sound.astype(np.float32)
+            decodable = model.decodable_of(sound)
+            features[Modality.FIRST_PASS] = decodable.first_pass_features(start, stop)
+            if model.encoder and not self.light:
+                both = np.hstack((model.encoder(sound), decodable.detail(0, len(cut.states))))
+                features[Modality.SECOND_PASS] = both[start:stop]
+        if self.lip_front_end:
+            features[Modality.LIPS] = np.zeros((stop - start, self.lip_front_end.width))
+            if cut.film:
+                raw, quality = lip_features(self.lip_front_end, cut.film, stop)
+                features[Modality.LIPS], filmed = raw[start:], quality[start:] > 0
+        words = np.array([self.words.index(word) for word in cut.words], int)
+        return Examples(
+            {modality: rows.astype(np.float16) for modality, rows in features.items()},
+            cut.states[start:stop],
+            np.full(stop - start, take),
+            filmed,
+            np.c_[words, cut.spans - start][cut.states[cut.spans[:, 0]] >= 0],
+        )

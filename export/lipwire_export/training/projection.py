@@ -1,0 +1,65 @@
+"""What the taught words' Gaussians see of a modality, and the filler that they are scored against."""
+
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.cluster import MiniBatchKMeans
+
+from lipwire.arrays import Floats, Ints
+from lipwire.scoring.emissions import Projection
+from lipwire_export.hmm.em import fit_mixture
+from lipwire_export.hmm.model import WordHmm
+from lipwire_export.training.discriminants import discriminants
+from lipwire_export.training.examples import Modality
+
+
+class Sizes(NamedTuple):
+    dimensions: int
+    filler_gaussians: int
+
+
+# More of either gained nothing on the development sets, and the first pass pays for them in every frame.
+SIZES = {
+    Modality.FIRST_PASS: Sizes(48, 48),
+    Modality.SECOND_PASS: Sizes(96, 96),
+    Modality.LIPS: Sizes(56, 48),
+}
+# A projection gives a state unit variance on average. A few takes cannot show a much smaller one.
+VARIANCE_FLOOR = 0.7
+_LEAST_SHRINKAGE, _SHRINKAGE_TAKES = 0.05, 1.0  # the second is divided by the takes of a word
+_FRAMES_A_GAUSSIAN = 50
+_MOST_FILLER_FRAMES = 30_000
+
+
+def fit_discriminants(
+    modality: Modality, raw: Floats, rows: Ints, states: Ints, takes_a_word: float
+) -> Projection:
+    """LDA of `raw[rows]`, whose `states` are -1 outside the words.
+
+    What is no word joins as clusters, which keeps the directions that tell any two sounds apart.
+    """
+    outside, sizes = _sample(rows[states < 0]), SIZES[modality]
+    count = min(sizes.filler_gaussians // 2, len(outside) // _FRAMES_A_GAUSSIAN + 1)
+    clusters = MiniBatchKMeans(count, max_iter=3, random_state=0).fit_predict(raw[outside].astype(np.float32))
+    classes = np.r_[states[states >= 0] + count, clusters]
+    shrinkage = _LEAST_SHRINKAGE + _SHRINKAGE_TAKES / takes_a_word
+    return discriminants(raw, np.r_[rows[states >= 0], outside], classes, sizes.dimensions, shrinkage)
+
+
+def standardised(matrix: Floats, raw: Floats, rows: Ints) -> Projection:
+    """A fixed matrix, such as the papers' deltas, scaled as discriminants are."""
+    features = raw[_sample(rows)] @ matrix
+    scale = 2 / (features.std(axis=0) + 1e-6)  # a state holds about a quarter of the variance
+    return Projection((matrix * scale).astype(np.float16), -features.mean(axis=0) * scale)
+
+
+def fit_filler(modality: Modality, features: Floats, rows: Ints) -> WordHmm:
+    frames = features[_sample(rows)]
+    gaussians = min(SIZES[modality].filler_gaussians, len(frames) // _FRAMES_A_GAUSSIAN + 1)
+    return fit_mixture(
+        frames, gaussians, np.full(frames.shape[1], VARIANCE_FLOOR), np.random.default_rng(0), steps=6
+    )
+
+
+def _sample(rows: Ints) -> Ints:
+    return rows[:: len(rows) // _MOST_FILLER_FRAMES + 1]
