@@ -8,9 +8,7 @@ from itertools import cycle
 from pathlib import Path
 
 import numpy as np
-import pytest
 
-from lipwire import parts
 from lipwire.devices.media import read_audio
 from lipwire.recordings.manifest import read_takes
 from support import LIPWIRE, data_set, lipwire
@@ -55,8 +53,6 @@ def result_of(*arguments):
 
 
 def test_from_an_empty_folder_to_a_subscriber(pulse, folder, monkeypatch):
-    if not parts.is_present(parts.Part.SPEECH_ENCODER):
-        pytest.skip("needs the speech encoder; run `lipwire parts`")
     taught, unheard = voices("train"), voices("test")
     pulse.start()
     pulse.say(np.random.default_rng(0).normal(0, 5e-4, 16_000 * 300))  # no room is silent

@@ -12,20 +12,13 @@ from lipwire.devices.media import read_audio
 from lipwire.inputs import SAMPLE_RATE, Use
 from lipwire.model.file import load_model, save_model
 from lipwire.model.verifier import Calibration
-from lipwire_export.training.classifiers import always
 
 
 @pytest.fixture(scope="session")
 def eager_model():
     model = load_model("builtin")
-    calibration = Calibration(-1000.0, -1002.0, 0.2, 2.0, 0, np.full(200, 900, np.float32))
-    verifier = replace(
-        model.speech.verifiers[Use.AUDIO],
-        worth_a_look=always(10),
-        taught=always(10),
-        least_lead=0.0,
-        calibration=calibration,
-    )
+    calibration = Calibration(-1000.0, 0.2, 2.0, 0, np.full(200, 900, np.float32))
+    verifier = replace(model.speech.verifiers[Use.AUDIO], calibration=calibration)
     return replace(model, speech=replace(model.speech, verifiers={Use.AUDIO: verifier}))
 
 

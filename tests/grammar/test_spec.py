@@ -128,7 +128,6 @@ def test_slots_give_programs_values(tmp_path, slots, wording, said, wanted):
         ("{ from = 60, to = 1 }", "upwards"),
         ("{ from = 0, to = 999999999999 }", "at most 5000"),
         ("['lamp|light']", "synonyms"),
-        ("['[the] lamp']", "plain words"),
         ("{ a = ['lamp'], b = ['lamp'] }", "both 'a' and 'b'"),
     ],
 )

@@ -7,9 +7,10 @@ from scipy.special import log_softmax
 
 from lipwire_export.hmm.criteria import ImprovedMmi, MinimumError
 from lipwire_export.hmm.em import fit_mixture, flat_start, train_em
-from lipwire_export.hmm.refine import iterate, refine
+from lipwire_export.hmm.refine import best_iteration, iterate, refine
 from lipwire_export.hmm.rivals import RIVALS, Rivals
 from lipwire_export.hmm.statistics import batched, expect, segment_log_likelihoods
+from lipwire_export.methods import Refinement
 
 FLOOR = np.full(3, 0.01)
 CRITERIA = [MinimumError(0.3), ImprovedMmi(1, 1), ImprovedMmi(0.8, 0.3)]
@@ -86,20 +87,26 @@ def test_each_step_raises_the_criterion(models, takes, criterion):
     assert np.diff([criterion(rivals.scores(step), rivals.labels).value for step in steps]).min() > 0
 
 
+def refined_by(method, hmms, train, held_out, fixed=0):
+    iterations = best_iteration(hmms, train, held_out, FLOOR, Refinement(method), fixed)
+    return refine(hmms, train, FLOOR, Refinement(method), iterations, fixed)
+
+
 @pytest.mark.parametrize("method", ["mce", "mmi", "immi"])
 def test_refinement_is_kept_only_if_held_out_takes_agree(models, takes, method):
     hmms = dict(enumerate(models))
-    refined = refine(hmms, takes, takes, FLOOR, method)
+    refined = refined_by(method, hmms, takes, takes)
     assert errors(refined.values(), takes) < errors(models, takes)
     mislabelled = {place: takes[(place + 1) % 3] for place in takes}
-    assert refine(hmms, mislabelled, takes, FLOOR, method) == hmms
+    assert refined_by(method, hmms, mislabelled, takes) == hmms
 
 
 @pytest.mark.parametrize("method", ["mce", "mmi", "immi"])
 def test_a_lone_word_learns_to_lose_impostors_to_the_background(models, takes, rng, method):
     background = fit_mixture(rng.normal(0, 1.5, (500, 3)), 1, FLOOR, rng)
-    word = {"wake": takes[0]}
-    refined = refine({"wake": models[0]}, word, word, FLOOR, method, background, takes[1])
+    both = {"wake": takes[0], "": takes[1]}
+    refined = refined_by(method, {"wake": models[0], "": background}, both, both, fixed=1)
+    assert refined[""] is background
     classes = {0: takes[0], 1: takes[1]}
     assert errors([refined["wake"], background], classes) < errors([models[0], background], classes)
 

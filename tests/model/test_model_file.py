@@ -35,7 +35,7 @@ def test_saving_again_changes_nothing():
         (DEMO_CLIP.read_bytes()[:999], "is not a lipwire model"),
         (CONTENT[:-1], "damaged or cut short"),
         (CONTENT[:5000] + bytes([CONTENT[5000] ^ 1]) + CONTENT[5001:], "damaged or cut short"),
-        (CONTENT[:8] + struct.pack("<I", 2) + CONTENT[12:], "Upgrade lipwire"),
+        (CONTENT[:8] + struct.pack("<I", 3) + CONTENT[12:], "Upgrade lipwire"),
         (signed(b"\x91" * 100_000), "is not a valid model"),
     ],
     ids=["missing", "empty", "other kind", "cut", "flipped", "newer", "nested"],

@@ -98,7 +98,7 @@ def test_lips_cannot_be_asked_of_a_sound_model():
     ("arguments", "unwanted"),
     [
         (["--help"], {"numpy", "zmq", "av"}),
-        (["recognize", "builtin", DEMO_CLIP], {"onnxruntime", "cv2", "scipy"}),
+        (["recognize", "builtin", DEMO_CLIP], {"cv2", "scipy"}),
     ],
 )
 def test_libraries_load_only_when_needed(arguments, unwanted):

@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from lipwire import Gap, Recognizer, load_model, parts
+from lipwire import Gap, Recognizer, load_model
+from lipwire.bundled import DEMO_CLIP
 from lipwire.devices.media import read_audio
 from lipwire.inputs import SAMPLE_RATE
+from lipwire.model.summary import summarise
 from lipwire.recordings.manifest import read_takes
 from lipwire_export.data.levels import frame_powers, speech_power
 from support import data_set, lipwire
@@ -44,8 +46,6 @@ def takes_of(split):
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    if not parts.is_present(parts.Part.SPEECH_ENCODER):
-        pytest.skip("needs the speech encoder; run `lipwire parts`")
     folder = tmp_path_factory.mktemp("taught")
     rows = [(take.path, "ana", NAMES[take.text]) for take in takes_of("train") if take.text in NAMES]
     with (folder / "takes.csv").open("w", newline="") as file:
@@ -108,6 +108,17 @@ def test_a_word_said_twice_gives_two_events(model, say, take):
     assert texts(model, say(take, "stop", 0.35, "stop")) == ["stop", "stop"]
 
 
+@pytest.mark.parametrize("take", TAKES)
+def test_a_word_inside_the_owners_own_talk_does_not_fire(model, say, take):
+    assert not texts(model, say(take, "close", "three", "stop"))
+    assert not texts(model, say(take, "stop", "close", "three"))
+
+
+def test_labels_that_are_not_what_was_said_lose_their_spelling(model):
+    assert set(summarise(model).pronunciations["stop"]) == {"taught"}
+    assert not texts(model, read_audio(DEMO_CLIP))
+
+
 def test_what_came_before_changes_nothing(model, say):
     noise = np.random.default_rng(0).normal(0, 0.03, 600 * SAMPLE_RATE)
     for take, before in enumerate((noise, 10 * say(0, "three"), say(0, "three") / 10)):
@@ -158,28 +169,6 @@ def test_only_the_listed_speakers_may_command(model, say):
     assert [event.start_s for event in hear(allowing("ana"), sound)] == named
     refused = hear(allowing("ben"), sound, kinds=("command", "rejected"))
     assert [event.reason for event in refused] == ["speaker"] * 5
-
-
-def test_too_close_to_call_is_ambiguous(model, say):
-    verifiers = {use: replace(one, least_lead=2000.0) for use, one in model.speech.verifiers.items()}
-    exacting = replace(model, speech=replace(model.speech, verifiers=verifiers))
-    assert [event.reason for event in hear(exacting, say(0, "stop"), kinds=("command", "rejected"))] == [
-        "ambiguous"
-    ]
-
-
-def test_the_second_pass_is_capped_whatever_the_input(model, say):
-    greedy = {
-        use: replace(one, worth_a_look=replace(one.worth_a_look, bias=1e3))
-        for use, one in model.speech.verifiers.items()
-    }
-    sound, trials = np.tile(say(0, "stop", 0.15)[SAMPLE_RATE : -2 * SAMPLE_RATE], 400), []
-    Recognizer(replace(model, speech=replace(model.speech, verifiers=greedy))).stream(
-        observer=trials.append
-    ).feed(sound)
-    examined = [trial.candidate for trial in trials if trial.examination]
-    assert 100 < len(examined) < len(trials)
-    assert sum(path.stop - path.start + 24 for path in examined) <= len(sound) / 320 + 1500
 
 
 def test_quantising_changes_no_decision(model, folder, say):

@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lipwire.grammar.graph import Arc
+from lipwire.search.endpointer import ENDING_FRAMES, Endpointer
 from lipwire.search.network import Network
 from lipwire.search.segment import IMPOSSIBLE, SegmentScorer
-from lipwire.search.spotter import ENDING_FRAMES, Spotter
 from lipwire.search.tokens import HISTORY_FRAMES
 from lipwire.search.viterbi import Decoder
 from lipwire.search.vocabulary import Vocabulary
@@ -67,7 +67,7 @@ def test_the_best_path_is_the_best_of_all(seed, frames):
 def test_fixed_ends_against_brute_force(seed, frames):
     scores, segments = random_scores(seed, frames), SegmentScorer(WORDS)
     trellis = segments.trellis(scores)
-    for word, found in enumerate(segments.word_scores(trellis)):
+    for word, found in enumerate(segments.entry_scores(trellis)):
         wanted = word_score(word, scores)
         assert found == pytest.approx(wanted, abs=1e-3) if np.isfinite(wanted) else found < IMPOSSIBLE / 2
         if np.isfinite(wanted):
@@ -87,15 +87,16 @@ def saying(*parts):
     return np.where(np.array(states)[:, None] == np.arange(6), 4, -12).astype(np.float32)
 
 
-def spot(scores, pause_frames=40):
-    network = Network(ARCS, WORDS, word_penalty=3)
-    ceilings = np.array([np.inf] * 5 + [0], np.float32)
-    spotter, found = Spotter(network, FINALS, pause_frames, ceilings), []
+def spot(scores, pause_frames=40, filler=None, open_finals=()):
+    endpointer, found = (
+        Endpointer(Network(ARCS, WORDS, word_penalty=3), FINALS, pause_frames, open_finals),
+        [],
+    )
     for first in range(0, len(scores), 4):
-        if path := spotter.advance(scores[first : first + 4]):
-            found.append(
-                ("".join(WORDS.words[span.word] for span in path.spans), path, spotter.decoder.frame)
-            )
+        if path := endpointer.advance(
+            scores[first : first + 4], None if filler is None else filler[first : first + 4]
+        ):
+            found.append(("".join(WORDS.words[span.entry] for span in path.spans), path, endpointer.frame))
     return found
 
 
@@ -116,11 +117,52 @@ def test_a_phrase_that_could_go_on_waits_for_the_pause():
     assert 40 <= open_at - open_.stop < 44
 
 
-def test_noise_like_a_words_last_sound_does_not_draw_it_out():
-    scores = saying(8, "c", 60)
-    scores[17:, 5] = 3
-    [(_, path, _)] = spot(scores)
-    assert path.stop <= 17
+def talking(frames, *stretches):
+    """The filler's scores, with other speech in these stretches of frames."""
+    filler = np.zeros(frames, np.float32)
+    for stretch in stretches:
+        filler[slice(*stretch)] = 8
+    return filler
+
+
+def test_filler_may_come_before_a_phrase_but_not_inside_or_after():
+    scores = saying(20, "a", 12, "b", 60)
+    assert [text for text, _, _ in spot(scores, filler=talking(len(scores), (0, 20)))] == ["ab"]
+    assert not spot(scores, filler=talking(len(scores), (26, 38)))
+    assert not spot(scores, filler=talking(len(scores), (41, 60)))
+
+
+def test_speech_may_follow_an_open_final_which_never_waits_for_the_pause():
+    scores = saying(20, "a", 60)
+    [(text, path, frame)] = spot(scores, filler=talking(len(scores), (26, 60)), open_finals=[1])
+    assert text == "a" and frame - path.stop < ENDING_FRAMES + 4
+
+
+def test_weeks_of_talk_do_not_overflow_the_scores():
+    scores = saying(6000, "c", 20)
+    filler = talking(len(scores), (0, 5990)) * 5000  # each frame stands for minutes
+    [(text, path, _)] = spot(scores, filler=filler)
+    assert (text, path.score) == ("c", spot(saying(8, "c", 20))[0][1].score)
+
+
+def test_a_word_may_have_several_entries_that_share_states():
+    tied = Vocabulary(("x", "x", "y"), np.array([2, 2, 1]), WORDS.stay, np.array([0, 1, 3, 1, 2]))
+    decoder = Decoder(Network([Arc(0, 1, "x"), Arc(0, 1, "y")], tied))
+    decoder.advance(np.where(np.array([3, 3, 1, 1])[:, None] == np.arange(6), 4, -12).astype(np.float32))
+    assert [span[1:] for span in decoder.best_path(np.array([1])).spans] == [(1, 0, 4)]
+
+
+@given(st.integers(0, 10_000))
+def test_no_candidate_comes_sooner_than_was_promised(seed):
+    scores = saying(5, "c", 30, "a", 9, "b", 60)
+    scores += random_scores(seed, len(scores)) / 6
+    endpointer, not_before, found = Endpointer(Network(ARCS, WORDS, word_penalty=3), FINALS, 40), 0, 0
+    for row in scores:
+        if endpointer.advance(row[None]):
+            assert endpointer.frame >= not_before
+            found += 1
+        not_before = max(not_before, endpointer.frame + endpointer.frames_before_a_candidate())
+    assert found == 2
 
 
 def test_a_long_pause_ends_the_phrase():

@@ -8,15 +8,12 @@ from types import SimpleNamespace
 import msgspec
 import numpy as np
 import pytest
-from msgspec.structs import replace
 
 from lipwire.daemon.store import Note, Store, kept_in
 from lipwire.devices.media import read_audio
 from lipwire.devices.writer import wav_bytes
 from lipwire.events import Command, Rejected
 from lipwire.recordings.manifest import read_background, read_takes
-from lipwire_export.data.background import PIECE_SAMPLES, Background
-from lipwire_export.training.verification import Verification
 from support import lipwire
 
 STREAM = SimpleNamespace(recent_sound=lambda start_s, end_s: np.full(round(16_000 * (end_s - start_s)), 0.25))
@@ -102,17 +99,6 @@ def test_nothing_is_lost_when_playing_fails_or_input_ends(project, folder, playe
     keep(folder / "kept", heard("stop"))
     assert lipwire("review", folder / "kept", "--player", player, input="a\n").returncode == code
     assert keep(folder / "kept") == ["stop"]
-
-
-def test_a_long_mistake_is_cut_so_that_training_studies_it(project):
-    keep(opt_in(project), replace(heard("lamp on"), end_s=13, decided_s=14))
-    lipwire("review", "--player", "true", input="n\n", check=True)
-    [clip] = read_background(project.not_commands)
-    length, half_minutes = len(read_audio(clip)), np.arange(401) * PIECE_SAMPLES
-    for place in (100, 101):  # whether or not it falls in the share that is sampled
-        spans = np.insert(np.c_[half_minutes[:-1], half_minutes[1:]], place, (0, length), axis=0)
-        studied = Verification(None, (), Background(None, spans, np.zeros(401, bool)), 0).studied
-        assert length in np.diff(studied.spans)
 
 
 def test_a_folder_that_was_there_already_is_closed_to_others(tmp_path):

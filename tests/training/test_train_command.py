@@ -7,7 +7,6 @@ from lipwire.bundled import DEMO_CLIP
 from lipwire.devices.media import read_audio
 from lipwire.inputs import SAMPLE_RATE
 from lipwire_export.data.background import BUNDLED_BACKGROUND
-from lipwire_export.training.thresholds import tail_threshold
 from support import lipwire
 
 DEMO = read_audio(DEMO_CLIP)
@@ -56,8 +55,8 @@ def test_one_seed_gives_one_model_and_bad_takes_are_named(folder):
     ("spoil", "message"),
     [
         (
-            lambda folder: (folder / "c.toml").write_text('[intents.a]\nsay = ["네 lamp"]', "utf-8"),
-            "recording of: lamp",
+            lambda folder: (folder / "c.toml").write_text('[intents.a]\nsay = ["네 등불"]', "utf-8"),
+            "recording of: 등불",
         ),
         (lambda folder: (folder / "takes" / "네" / "x.wav").write_bytes(b""), "x.wav"),
         (lambda folder: (folder / "takes" / "네" / "x.wav").write_bytes(b"not sound" * 99), "x.wav"),
@@ -80,10 +79,3 @@ def test_export_needs_a_run(tmp_path):
     assert done.returncode == 2
     assert "not a finished run" in done.stderr
     assert not list(tmp_path.iterdir())
-
-
-def test_the_threshold_is_extrapolated_past_the_hours_at_hand():
-    rng = np.random.default_rng(0)
-    thresholds = [tail_threshold(rng.normal(size=3600), 1, 0.2) for _ in range(40)]
-    false_alarms_per_h = np.mean(rng.normal(size=3600 * 1000) > np.median(thresholds)) * 3600
-    assert 0.1 < false_alarms_per_h < 0.5

@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from lipwire import parts
 from lipwire.bundled import DEMO_CLIP
 from lipwire.devices.media import read_audio
 from lipwire.inputs import FRAME_SAMPLES
@@ -14,7 +13,9 @@ from lipwire_export.data.augment import mix
 from lipwire_export.data.clips import Clip
 from lipwire_export.data.levels import frame_powers
 from lipwire_export.data.noises import at_unit_power
-from lipwire_export.training.lessons import prepare_lessons
+from lipwire_export.methods import LipFeatures
+from lipwire_export.spelling import spell
+from lipwire_export.training.alignment import align
 
 RNG = np.random.default_rng(0)
 
@@ -36,13 +37,18 @@ def clicks():
 
 @pytest.mark.parametrize("make", [word, clicks])
 def test_the_room_around_a_command_is_not_made_part_of_it(make):
-    if not parts.is_present(parts.Part.SPEECH_ENCODER):
-        pytest.skip("needs the speech encoder; run `lipwire parts`")
     command, clips = make(), []
     for snr_db in (50, 40, 30, 20, 15):
         sound = np.pad(command, 12_800)
         sound = mix(sound, at_unit_power(RNG.normal(size=len(sound))), snr_db)
         clips.append(Clip(Take(Path("take.wav"), "", "go"), sound.astype(np.float16), None))
-    lessons = prepare_lessons(clips, {"go"}, RNG, pytest.fail)
-    lengths = [scene.stop - scene.start for scene in lessons.scenes]
+    aligned = align(clips, {"go"}, {}, LipFeatures.DISCRIMINANT, RNG, pytest.fail)
+    lengths = [cut.stop - cut.start for cut in aligned.cuts]
     assert lengths == pytest.approx([len(command) / FRAME_SAMPLES] * 5, abs=8)
+
+
+def test_takes_overrule_a_spelling_that_does_not_sound_like_them():
+    labels = ("yes", "window", "да")
+    clips = [Clip(Take(Path("take.wav"), "", label), np.pad(word(), 8000), None) for label in labels]
+    aligned = align(clips, set(labels), spell(labels, {}), LipFeatures.DISCRIMINANT, RNG, pytest.fail)
+    assert aligned.misspelt == {"window"}
