@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from lipwire.devices.media import read_audio
-from lipwire.features.cepstra import SPLICE_WINDOWS, CepstrumSettings, track_of_clip
+from lipwire.features.cepstra import LOOKAHEAD_FRAMES, SPLICE_WINDOWS, CepstrumSettings, SoundTrack
+from lipwire.inputs import FRAME_SAMPLES
 from lipwire_export.hmm.model import Segments
 
 LEAST_FRAMES = 16
@@ -24,9 +25,15 @@ def training_clips(data: Path, speaker: str | None = None) -> dict[str, list[Pat
     return dict(sorted(clips.items()))
 
 
+def track_of_clip(samples: np.ndarray, settings: CepstrumSettings) -> SoundTrack:
+    track = SoundTrack(settings, len(samples) // FRAME_SAMPLES + LOOKAHEAD_FRAMES + 1)
+    track.add(np.pad(samples, (0, LOOKAHEAD_FRAMES * FRAME_SAMPLES)))
+    return track
+
+
 def word_segments(paths: list[Path], copies: int, rng: np.random.Generator) -> Segments:
     """Each clip's loud part in `copies` levels of white noise, as 39 features a frame."""
-    settings, takes = CepstrumSettings(), []
+    settings, takes = CepstrumSettings(bands=32, cepstra=13), []
     for path in paths:
         samples = read_audio(path)
         clean = track_of_clip(samples, settings)
