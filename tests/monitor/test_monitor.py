@@ -237,11 +237,13 @@ def test_each_rejection_has_advice_and_a_scrolled_list_stays_put(page, scripted)
     reasons = get_args(Reason)
     scripted.events = [
         *(Rejected(seq=seq, reason=reason, **HEARD) for seq, reason in enumerate(reasons)),
+        Rejected(seq=len(reasons), reason="low_confidence", word="lamp", **HEARD),
         Command(intent="switch", slots={"state": "on"}, **HEARD),
     ]
     shown(page, "#events", "Say the wake phrase first")
+    shown(page, "#events", "The word “lamp” was unclear")
     advice = {one.get_property("textContent") for one in page.find_elements("css selector", ".advice")}
-    assert len(advice) == len(reasons) and advice.isdisjoint(reasons)
+    assert len(advice) == len(reasons) + 1 and advice.isdisjoint(reasons)
     is_legible(page, "events")
 
     item = page.find_elements("css selector", "#events li")[2]

@@ -8,7 +8,8 @@ const ADVICE = {
   low_confidence: ({ word }) => word
     ? `The word “${word}” was unclear. Say it again, closer. If that keeps happening, record takes of it and train again.`
     : "It was not clearly a command. Say it again, closer to the microphone.",
-  ambiguous: () => "It fits two commands about equally. Say it more slowly, or reword one of the two.",
+  ambiguous: ({ word }) =>
+    `${word ? `The word “${word}”` : "It"} fits another command about as well. Say it more slowly, or reword one of the two.`,
   inside_speech: () => "It was part of other speech. Pause for half a second before and after a command.",
   not_a_command: () => "What followed the wake phrase is no command. Use the exact words: `lipwire inspect` lists them.",
   interrupted: () => "Part of it was lost, muted or under the board's own sound. Say it again.",
