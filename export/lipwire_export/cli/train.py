@@ -66,7 +66,7 @@ def train(
     Run(output).begin()  # a cluster that does not answer is a failed run too
     with workers(cluster, jobs), Progress() as progress:
         pipeline.train(data, output, commands, background or [], options, progress)
-    typer.echo(f"Next: {next_step}", err=True)
+    typer.echo(f"To export it: {next_step}", err=True)
 
 
 @app.command()
