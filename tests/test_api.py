@@ -1,5 +1,6 @@
 """The public names, and the Python in the docs."""
 
+import os
 import re
 import subprocess
 import sys
@@ -61,3 +62,28 @@ def test_train_and_export_take_plain_strings(tmp_path, monkeypatch, demo_command
     lipwire_export.export("run", "model.lwm")
     model = lipwire.load_model("model.lwm")
     assert (model.voices.names, model.provenance.seed) == (("ana",), 7)
+
+
+def test_typed_commands_are_trained_with_no_recordings(tmp_path):
+    (tmp_path / "commands.toml").write_text('[intents.halt]\nsay = ["stop"]')
+    lipwire_export.train(None, tmp_path / "run", commands=tmp_path / "commands.toml", jobs=1)
+    lipwire_export.export(tmp_path / "run", tmp_path / "model.lwm")
+    stream = lipwire.Recognizer(lipwire.load_model(tmp_path / "model.lwm")).stream()
+    events = stream.feed(read_audio(DEMO_CLIP)) + stream.finish()
+    assert [event.intent for event in events if event.type == "command"] == ["halt"]
+
+
+def test_the_documented_patterns_pass_strict_mypy_and_a_wrong_field_does_not(tmp_path):
+    programs = [*BLOCKS, *(path.read_text() for path in sorted((ROOT / "examples").glob("*.py")))]
+    wrong = "from lipwire import Subscriber\nfor one in Subscriber(topics=['command.']): one.held_s"
+    for number, program in enumerate([wrong, *programs]):
+        (tmp_path / f"program{number}.py").write_text(program)
+    options = ["--strict", "--follow-imports=silent", "--ignore-missing-imports", "--no-error-summary"]
+    errors = subprocess.run(
+        [sys.executable, "-m", "mypy", *options, "--config-file=", "."],
+        cwd=tmp_path,
+        env=os.environ | {"MYPYPATH": os.pathsep.join(str(ROOT / name) for name in ("edge", "export"))},
+        capture_output=True,
+        text=True,
+    ).stdout
+    assert [line.partition(":")[0] for line in errors.splitlines()] == ["program0.py"], errors

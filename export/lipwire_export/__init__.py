@@ -18,7 +18,7 @@ _Path = str | PathLike[str]
 
 
 def train(
-    data: _Path,
+    data: _Path | None,
     run: _Path,
     *,
     commands: _Path | None = None,
@@ -29,7 +29,10 @@ def train(
     seed: int = Options.seed,
     jobs: int | None = None,
 ) -> list[str]:
-    """As `lipwire train`: write the folder `run`, and return the warnings. Bad input raises InputError."""
+    """As `lipwire train`: write the folder `run`, and return the warnings. Bad input raises InputError.
+
+    With no `data`, every word of `commands` is built from its spelling.
+    """
     from lipwire_export import pipeline
     from lipwire_export.progress import Progress
     from lipwire_export.workers import workers
@@ -39,11 +42,10 @@ def train(
         options = msgspec.convert(chosen, Options)
     except msgspec.ValidationError as error:
         raise InputError(f"{error}. `lipwire train --help` lists the choices.") from error
+    takes, grammar = (Path(path) if path else None for path in (data, commands))
     backgrounds = list(map(Path, [background] if isinstance(background, str | PathLike) else background))
     with workers(jobs=jobs), Progress() as progress:
-        pipeline.train(
-            Path(data), Path(run), Path(commands) if commands else None, backgrounds, options, progress
-        )
+        pipeline.train(takes, Path(run), grammar, backgrounds, options, progress)
     return progress.warnings
 
 
