@@ -12,6 +12,7 @@ from lipwire import Gap, InputError, Recognizer, Use, load_model
 from lipwire.bundled import DEMO_CLIP
 from lipwire.devices.media import read_audio
 from lipwire.inputs import SAMPLE_RATE
+from support import ROOT
 
 RECOGNIZER = Recognizer(load_model("builtin"))
 DEMO = read_audio(DEMO_CLIP)
@@ -109,3 +110,20 @@ def test_libraries_load_only_when_needed(arguments, unwanted):
     assert done.returncode == 0
     assert "typer" in loaded
     assert not loaded & unwanted
+
+
+def test_talk_is_taken_in_long_blocks_and_seldom_rescored():
+    sentence = read_audio(
+        ROOT / "tests" / "clips" / "ana" / "it was a cold day in the north of the country.opus"
+    )
+    first, last = np.flatnonzero(np.abs(sentence) > np.abs(sentence).max() / 10)[[0, -1]]
+    talk, rescored, events, feeds = np.tile(sentence[first:last], 10), [], [], 0
+    stream = RECOGNIZER.stream(observer=rescored.append)
+    while (fed := round(stream.time_s * SAMPLE_RATE)) < len(talk):
+        events += stream.feed(talk[fed : fed + round(stream.idle_s * SAMPLE_RATE)])
+        feeds += 1
+    assert feeds / stream.time_s < 4
+    assert len(rescored) / stream.time_s < 0.5
+    assert [(each.type, each.decided_s) for each in events + stream.finish()] == [
+        (each.type, each.decided_s) for each in events_of(talk)
+    ]

@@ -7,12 +7,14 @@ import numpy as np
 
 from lipwire.arrays import Floats
 from lipwire.features.activity import onsets
-from lipwire.inputs import HOP_FRAMES, HOP_SAMPLES
+from lipwire.inputs import HOP_FRAMES, HOP_SAMPLES, Use
 from lipwire.recognition.acoustic import Decodable
+from lipwire.recognition.confidence import CONTEXT_FRAMES, context_features
 from lipwire.recognition.graph import DecodingGraph
 from lipwire.recognition.holes import Holes
-from lipwire.recognition.rescoring import Hypothesis, Rescorer
+from lipwire.recognition.rescoring import SLACK_FRAMES, Hypothesis, Rescorer
 from lipwire.search.endpointer import ENDING_FRAMES
+from lipwire.search.tokens import FRAME_MASK, HISTORY_FRAMES
 from lipwire.search.viterbi import Path
 
 _BATCH_SAMPLES = 32 * HOP_SAMPLES  # features and scores are computed this far ahead, when there is that much
@@ -21,6 +23,10 @@ _LONGEST_VOWEL_FRAMES = 40  # speech may go on this long with no new onset
 _LEAST_SPEECH_FRAMES = 8  # a cough or a clink gives fewer
 _LEAST_WAIT_FRAMES = 9  # of silence after a phrase: more than the closure of a stop
 _PARTIAL_NATS = 15.0  # over the head start: a syllable or two that fit
+_PROMISING_NATS = 10.0  # over the head start: most chance matches in talk get less, and clear words more
+_CLEAR_NATS = 15.0  # more again, which talk seldom gets unless it holds the very word
+_AMID_TALK_LOG_ODDS = -2.2  # of standing alone. Commands over a television get about -1.5, and talk -4.
+_TALK_FRAMES = 50  # speech that has lasted a second, with no command in sight
 
 
 class OtherSpeech(NamedTuple):
@@ -54,13 +60,24 @@ class OnlineDecoder:
             int
         ] = []  # the first and last frame of the speech since the last pause, and its count
         self._shown: tuple[int, ...] = ()
+        self._loop = np.zeros(HISTORY_FRAMES, np.float32)  # the phone loop's recent scores, as a ring
+        self._promising_nats = graph.speech.search.head_start + _PROMISING_NATS
 
     @property
     def idle_frames(self) -> int:
-        """No decision can come sooner."""
+        """Until a command could be due. One that is faint, or close behind talk, may be due sooner."""
+        shortest = _LEAST_SPEECH_FRAMES + ENDING_FRAMES + self._decodable.lookahead_frames(self.now)
         if self._awake_until is None:
-            return ENDING_FRAMES + _LEAST_SPEECH_FRAMES + self._decodable.lookahead_frames(self.now)
-        return 1 if self._deferred else self._endpointer.frames_before_a_candidate()
+            return shortest
+        if self._deferred:
+            return 1
+        leader = self._endpointer.leader(self._promising_nats)
+        if leader and (leader.score > self._promising_nats + _CLEAR_NATS or not self._is_amid_talk(leader)):
+            return self._endpointer.frames_before_a_candidate()
+        first, last, _ = self._speech or (0, 0, 0)
+        if last - first > _TALK_FRAMES and last + 2 * HOP_FRAMES > self._endpointer.frame:
+            return shortest + _LEAST_WAIT_FRAMES  # the talk has yet to pause
+        return shortest
 
     def advance(self, samples: Floats) -> Iterator[Outcome]:
         """Take whole hops. `now` is the time of each outcome as it is given."""
@@ -96,6 +113,7 @@ class OnlineDecoder:
                 )
                 self._decodable.restart(frame)
                 self._endpointer.restart(frame)
+                self._loop[:] = 0
             self._awake_until = self.now + _LONGEST_VOWEL_FRAMES + self._graph.pause_frames + 4 * HOP_FRAMES
         elif self._awake_until is not None and self.now > self._awake_until:
             self._awake_until, self._deferred, self._speech = None, None, []
@@ -108,6 +126,7 @@ class OnlineDecoder:
         scores, search = self._decodable.first_pass(start, stop), self._graph.speech.search
         filler = np.maximum(scores.loop - search.filler_penalty, 0)
         self._note_speech(start, filler)
+        self._loop.put(range(start & FRAME_MASK, (start & FRAME_MASK) + stop - start), scores.loop, "wrap")
         candidate = self._endpointer.advance(scores.states, filler)
         if self._deferred and self._due(self._deferred) <= self.now:
             candidate, self._deferred = candidate or self._deferred, None
@@ -125,6 +144,8 @@ class OnlineDecoder:
             > candidate.stop - candidate.start - HOP_FRAMES
         ):
             return
+        if candidate.score < self._promising_nats and self._is_amid_talk(candidate):
+            return  # talk gives about one such a second, and rescoring them would cost more than all else
         hypotheses = self._rescorer.rescore(candidate, self.now, self._settled)
         if hypotheses and not final and self._due(hypotheses[-1].path) > self.now:
             self._deferred = hypotheses[-1].path
@@ -141,6 +162,19 @@ class OnlineDecoder:
             elif hypothesis.path.start >= self._told and hypothesis.objection():
                 self._told = stop
                 yield hypothesis
+
+    def _is_amid_talk(self, path: Path) -> bool:
+        """Whether the first pass is sure that the path goes on from a sentence."""
+        sound = self._decodable.sound
+        if not sound or self._decodable.sees_a_face(self.now):
+            return False
+        first, stop = path.start - SLACK_FRAMES - CONTEXT_FRAMES, self.now - 1
+        counted = range(max(self._settled, self._holes.ignored_until(path.start)), path.stop)
+        loop = self._loop[np.arange(first, stop) & FRAME_MASK]
+        context = context_features(path, loop, sound.powers(first, stop), first, counted)
+        verifier = self._graph.speech.verifiers[Use.AUDIO]
+        leniency = min(verifier.calibration.threshold, 0)
+        return verifier.alone(context._asdict()) < _AMID_TALK_LOG_ODDS + leniency
 
     def _due(self, path: Path) -> int:
         """The second pass may hear a phrase end later than the first did, or hear one that could go on."""

@@ -54,7 +54,7 @@ class Stream:
 
     @property
     def idle_s(self) -> float:
-        """No command can be decided on less input than this, so a caller may gather that much before feeding."""
+        """How much input to gather before feeding again: from 80 ms, as a command ends, to 0.56 s."""
         hops = -(-self._words.idle_frames // HOP_FRAMES) if self._words and not self._video else 1
         return (hops * HOP_SAMPLES - len(self._pending)) / SAMPLE_RATE
 
