@@ -14,8 +14,8 @@ START_S = 5000.0
 class World:
     """Each sample's value, and each picture, is the true time at which it was made."""
 
-    def __init__(self, *, drift_ppm=0.0, speed=1.0, mic=True, camera=True, frame_cost_s=0.0):
-        self.now_s, self.frame_cost_s = START_S, frame_cost_s
+    def __init__(self, *, drift_ppm=0.0, speed=1.0, mic=True, camera=True, frame_cost_s=0.0, idle_s=0.0):
+        self.now_s, self.frame_cost_s, self.idle_s = START_S, frame_cost_s, idle_s
         self.mic = SimulatedMic(speed * SAMPLE_RATE * (1 + drift_ppm * 1e-6))
         self.camera = SimulatedCamera(self)
         self.feed = LiveFeed(
@@ -23,7 +23,7 @@ class World:
         )
         self.stream_s, self.wakes = 0.0, 0
         self.sounds, self.frames = [], []  # the stream's time, and the true time
-        self.ages_s = []
+        self.ages_s, self.skews_s = [], []
         self._random = np.random.default_rng(0)
 
     def run(self, seconds):
@@ -38,8 +38,10 @@ class World:
                 else:
                     self.sounds.append((self.stream_s, item[0]))
                     self.ages_s.append((self.now_s - item[0], self.feed.age_s(self.stream_s, self.now_s)))
+                    self.skews_s += [item[0] - self.stream_s]
                     self.stream_s += len(item) / SAMPLE_RATE
-            descriptor, wake_s = self.feed.wait_for(self.now_s)
+                    self.skews_s += [item[-1] - self.stream_s]
+            descriptor, wake_s = self.feed.wait_for(self.now_s, self.idle_s)
             if descriptor and self.mic.connected:
                 wake_s = min(wake_s, self.mic.next_block_s)
             self.now_s = max(self.now_s, wake_s) + self._random.exponential(0.0005)
@@ -58,7 +60,7 @@ class World:
 class SimulatedMic:
     def __init__(self, rate_hz):
         self.watch, self.connected = Watch(START_S), True
-        self.rate_hz, self.taken = rate_hz, 0
+        self.rate_hz, self.taken, self.blank_from_s = rate_hz, 0, np.inf
 
     @property
     def next_block_s(self):
@@ -75,7 +77,7 @@ class SimulatedMic:
                 self.watch.failed("nothing arrives", now_s)
             return np.zeros(0)
         if self.taken > first:
-            self.watch.delivered(now_s, blank=False)
+            self.watch.delivered(now_s, blank=START_S + first / self.rate_hz >= self.blank_from_s)
         return START_S + np.arange(first, self.taken) / self.rate_hz
 
 
@@ -104,6 +106,43 @@ def test_the_loop_wakes_about_once_a_hop_and_adds_no_delay():
     world = World(camera=False).run(60)
     assert world.wakes < 1.3 * 60 * SAMPLE_RATE / HOP_SAMPLES
     assert np.quantile(np.array(world.ages_s)[:, 0], 0.95) < HOP_SAMPLES / SAMPLE_RATE + 0.005
+
+
+@pytest.mark.parametrize("drift_ppm", [-200, 200])
+def test_an_idle_stream_is_left_to_sleep_and_the_clock_stays_true(drift_ppm):
+    world = World(camera=False, idle_s=0.4, drift_ppm=drift_ppm).run(600)
+    assert world.wakes < 1.1 * 600 / 0.4
+    true_s, reported_s = np.array(world.ages_s[10:]).T
+    np.testing.assert_allclose(reported_s, true_s, atol=0.025)
+    assert world.health()[0].gaps == 0
+
+
+def test_a_camera_is_read_every_hop_however_idle_the_stream():
+    assert World(idle_s=0.4).run(10).health()[1].dropped <= 2
+
+
+@pytest.mark.parametrize("loss_s", [0.25, 0.6])
+@pytest.mark.parametrize("at_s", [3.0, 3.1, 3.2, 3.3])
+def test_sound_that_is_lost_during_a_sleep_misplaces_none(at_s, loss_s):
+    world = World(camera=False, idle_s=0.4)
+    read, lost_s = world.mic.read, (START_S + at_s, START_S + at_s + loss_s)
+
+    def read_with_a_hole(now_s):
+        made_s = read(now_s)
+        return made_s[(made_s < lost_s[0]) | (made_s >= lost_s[1])]
+
+    world.mic.read = read_with_a_hole
+    assert world.run(8).health()[0].gaps == 1
+    assert np.ptp(world.skews_s) < 0.03
+
+
+@pytest.mark.parametrize("at_s", [3.0, 3.1, 3.2, 3.3])
+def test_sleep_does_not_keep_a_blank_microphone_from_being_reported_within_two_seconds(at_s):
+    world = World(camera=False, idle_s=0.4)
+    world.mic.blank_from_s = START_S + at_s
+    while world.now_s < START_S + at_s + 2:
+        world.run(0.001)
+    assert world.health()[0].state == "silent"
 
 
 def test_pictures_are_thinned_before_any_sound_is_lost():

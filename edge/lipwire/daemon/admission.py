@@ -3,12 +3,12 @@
 import logging
 import resource
 import socket
+import struct
 import threading
 from contextlib import suppress
 from pathlib import Path
 
 import zmq
-from zmq.utils.monitor import parse_monitor_message
 
 from lipwire.errors import InputError
 from lipwire.service import keys
@@ -16,6 +16,7 @@ from lipwire.service import keys
 _DOMAIN = "lipwire"
 MOST_DESCRIPTORS = 8192
 _SUBSCRIBERS_SHARE = 0.75  # the rest is for devices, requests, and a burst that comes before it is shed
+_NOTICE = struct.Struct("=hi")  # an event and its value. pyzmq's parser would import asyncio and ssl.
 _log = logging.getLogger(__name__)
 
 
@@ -77,11 +78,13 @@ class CrowdLimit:
 
     def _run(self) -> None:
         with self._monitor:
-            while (event := parse_monitor_message(self._monitor.recv_multipart()))[
-                "event"
-            ] == zmq.EVENT_ACCEPTED:
-                if event["value"] >= self._ceiling:
-                    _hang_up(event["value"], event["endpoint"].decode(errors="replace"))
+            while True:
+                notice, endpoint = self._monitor.recv_multipart()
+                event, descriptor = _NOTICE.unpack(notice)
+                if event != zmq.EVENT_ACCEPTED:
+                    return
+                if descriptor >= self._ceiling:
+                    _hang_up(descriptor, endpoint.decode(errors="replace"))
                     _log.warning("a subscriber is turned away: about %d are connected", self._ceiling)
 
 

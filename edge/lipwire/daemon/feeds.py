@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from lipwire.devices.camera import Camera
 
 _HOP_S = HOP_SAMPLES / SAMPLE_RATE
+_TURNS_A_PROBE = 5
 _SHED_VIDEO_S = 0.4  # this far behind, no picture is looked at
 _SHED_SOUND_S = 1.5  # older sound is skipped: what is being said now matters more
 _MOST_CREDIT_S = 0.2
@@ -38,8 +40,8 @@ class Feed(Protocol):
     ended: bool
     latest_frame: VideoFrame | None
 
-    def wait_for(self, now_s: float) -> tuple[int | None, float]:
-        """A descriptor to wake for, if any, and the time to wake in any case."""
+    def wait_for(self, now_s: float, idle_s: float = 0.0) -> tuple[int | None, float]:
+        """A descriptor to wake for, if any, and the time to wake in any case. `idle_s` is as the stream's."""
 
     def take(self, now_s: float) -> Iterator[Input]:
         """What has come in, on the stream's clock. Decode each item before asking for the next."""
@@ -75,24 +77,29 @@ class LiveFeed:
         self._meter = Meter()
         self._restarts_seen: int | None = None
         self._in_gap = False
+        self._turns = 0
         self._gaps = self._lost = self._frames_used = 0
         self._credit_s = _MOST_CREDIT_S
         self._frame_s = -1.0
         self._frame_counts = deque([(self._turn_s, 0, 0)])  # the time, the frames arrived, the frames used
 
-    def wait_for(self, now_s: float) -> tuple[int | None, float]:
-        """Sleep until the hop's last sample is due, and only then watch the pipe: that is one wake a hop."""
+    def wait_for(self, now_s: float, idle_s: float = 0.0) -> tuple[int | None, float]:
+        """Sleep until the last sample that is wanted is due, and watch the pipe only if it is overdue.
+
+        A wake finds the caches cold, and costs more than decoding several hops.
+        """
         if self._mic and self._mic.watch.running:
-            hop = self._fed // HOP_SAMPLES + 1
+            idle_s = 0 if self._camera else min(idle_s, self._mic.watch.silent_at_s() - now_s)
+            hop = math.ceil((self._fed + max(round(idle_s * SAMPLE_RATE), 1)) / HOP_SAMPLES)
             # Now and then be there early, or sound that had begun to come sooner would go unnoticed.
-            due_s = self._clock.offset_s + hop * _HOP_S + (0.001 if hop % 8 else -0.01)
-            if now_s < due_s - 0.001:
-                return None, min(due_s, now_s + 2 * _HOP_S)
+            due_s = self._clock.offset_s + hop * _HOP_S + (0.001 if self._turns % _TURNS_A_PROBE else -0.005)
+            if now_s < due_s - 0.006:
+                return None, min(due_s, now_s + max(idle_s, 0) + 2 * _HOP_S)
         return self._mic.fileno() if self._mic else None, now_s + _HOP_S
 
     def take(self, now_s: float) -> Iterator[Input]:
         self._credit_s = min(self._credit_s + self._cpu_share * (now_s - self._turn_s), _MOST_CREDIT_S)
-        self._turn_s = now_s
+        self._turn_s, self._turns = now_s, self._turns + 1
         sound = list(self._hear(self._mic, now_s)) if self._mic else []
         if self._camera:
             heard_s = sum(len(item) for item in sound if not isinstance(item, Gap)) / SAMPLE_RATE
@@ -212,12 +219,12 @@ class ReplayFeed:
         self.ended = False
         self.latest_frame: VideoFrame | None = None
         self._fast = fast
-        self._items = _in_hops(play(path, audio=self.has_sound, video=self._has_video))
+        self._items = in_hops(play(path, audio=self.has_sound, video=self._has_video))
         self._origin_s: float | None = None
         self._played_s = 0.0
         self._meter = Meter()
 
-    def wait_for(self, now_s: float) -> tuple[None, float]:
+    def wait_for(self, now_s: float, idle_s: float = 0.0) -> tuple[None, float]:
         if self._fast or self._origin_s is None:
             return None, now_s
         return None, min(self._origin_s + self._played_s + HOP_SAMPLES / SAMPLE_RATE, now_s + 0.1)
@@ -254,7 +261,7 @@ class ReplayFeed:
         return MicHealth(state=mic, level_db=level_db, peak_db=peak_db), CameraHealth(state=camera)
 
 
-def _in_hops(items: Iterator[Input]) -> Iterator[Input]:
+def in_hops(items: Iterable[Input]) -> Iterator[Input]:
     for item in items:
         if isinstance(item, VideoFrame | Gap):
             yield item

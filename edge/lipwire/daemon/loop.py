@@ -12,7 +12,7 @@ import zmq
 from lipwire.arrays import Floats
 from lipwire.daemon import system
 from lipwire.daemon.engine import Engine, as_late
-from lipwire.daemon.feeds import Feed
+from lipwire.daemon.feeds import Feed, in_hops
 from lipwire.daemon.publisher import Publisher
 from lipwire.daemon.sockets import ControlServer
 from lipwire.daemon.state import State
@@ -58,7 +58,7 @@ class Daemon:
             _log.warning("still muted, as before the restart; `lipwire ctl unmute` ends that")
         self._cpu = system.CpuMeter(self._started_s)
         self._stopping = False
-        self._health_s = -math.inf
+        self._health_s = self._started_s - _HEALTH_PERIOD_S
         self._health_wanted = False
         self._wall_offset_s = 0.0
         self._states: tuple[DeviceState, DeviceState] = feed.states(self._started_s)
@@ -67,6 +67,7 @@ class Daemon:
 
     def run(self, *, await_subscriber: bool = False) -> None:
         """Until `stop`, or the end of a file."""
+        system.release_free_memory()
         system.notify("READY=1")
         while await_subscriber and not self._stopping and not self._health_wanted:
             self._wait(None, self._monotonic() + 0.1)
@@ -74,8 +75,8 @@ class Daemon:
             self.publisher.take_subscriptions()
         while not (self._stopping or self.feed.ended):
             self.turn()
-            descriptor, wake_s = self.feed.wait_for(self._monotonic())
-            self._wait(descriptor, wake_s)
+            idle_s = 0.0 if self._health_wanted else min(self.engine.stream.idle_s, self._max_late_s / 2)
+            self._wait(*self.feed.wait_for(self._monotonic(), idle_s))
         system.notify("STOPPING=1")
 
     def stop(self) -> None:
@@ -86,7 +87,8 @@ class Daemon:
         """Decode what has come in."""
         was_muted = self.engine.is_muted(self._turn_s)
         now_s = self._turn_s = self._monotonic()
-        for item in self.feed.take(now_s):
+        items = self.feed.take(now_s)
+        for item in in_hops(items) if self.screen else items:  # it passes or drops a block whole
             stream_s = item.time_s if isinstance(item, VideoFrame) else self.engine.stream.time_s
             captured_s = now_s - self.feed.age_s(stream_s, now_s)
             if self.screen and not isinstance(item, Gap | VideoFrame):
@@ -149,6 +151,8 @@ class Daemon:
             case control.Listen():
                 if engine.is_muted(now_s):
                     raise InputError("the daemon is muted. Run `lipwire ctl unmute` first.")
+                if self.feed.age_s(engine.stream.time_s, now_s):
+                    self.turn()  # or the window would open in the past, and close early
                 engine.stream.listen()
                 message = "listening, as after the wake word"
             case control.Reload(name):
@@ -163,6 +167,7 @@ class Daemon:
                 engine.rollback()
                 message = f"back on the earlier {engine.loaded.label}"
                 message += self._save(lambda state: state.save_choice(engine.loaded))
+        system.release_free_memory()
         _log.info("%s", message)
         self._health_wanted = True
         return Reply(True, message)
@@ -212,10 +217,16 @@ class Daemon:
             ):
                 if device.state != was:
                     _log.info("%s: %s", name, ": ".join(filter(None, (device.state, device.problem))))
-        if now_s - self._health_s >= (_HEALTH_SPACING_S if self._health_wanted else _HEALTH_PERIOD_S):
+        if now_s >= self._health_due_s():
             self.publisher.check_keys()
             self._publish_health(now_s)
             system.notify("WATCHDOG=1")  # from this loop, so that a stuck decoder is restarted
+
+    def _health_due_s(self) -> float:
+        """It is worth no wake of its own, so it goes with the first turn in each second."""
+        if self._health_wanted:
+            return self._health_s + _HEALTH_SPACING_S
+        return self._health_s + _HEALTH_PERIOD_S - (self._health_s - self._started_s) % _HEALTH_PERIOD_S
 
     def _publish_health(self, now_s: float) -> None:
         self._health_s, self._health_wanted, self._wall_offset_s = now_s, False, time.time() - now_s

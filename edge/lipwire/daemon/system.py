@@ -1,5 +1,6 @@
 """The daemon's dealings with the operating system: systemd, the log, and its own use of the machine."""
 
+import ctypes
 import logging
 import os
 import resource
@@ -11,6 +12,8 @@ from pathlib import Path
 
 _LOG_PERIOD_S = 300.0
 _LOG_BURST = 6
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # see mallopt(3)
+_SPARE_HEAP_BYTES = 1 << 20  # with less, the second pass spends its time on page faults
 
 
 def notify(state: str) -> None:
@@ -58,6 +61,15 @@ class CpuMeter:
             self._percent = round(100 * (used_s - self._since[1]) / span_s, 1)
             self._since = now_s, used_s
         return self._percent
+
+
+def release_free_memory() -> None:
+    """Now and from now on. Having once freed a model file, glibc would keep twice its size for reuse."""
+    libc = ctypes.CDLL(None)
+    if hasattr(libc, "malloc_trim"):
+        libc.mallopt(_M_TRIM_THRESHOLD, _SPARE_HEAP_BYTES)
+        libc.mallopt(_M_MMAP_THRESHOLD, _SPARE_HEAP_BYTES)
+        libc.malloc_trim(0)
 
 
 def memory_mb() -> float:

@@ -24,7 +24,7 @@ def record_command(device: str, pcm: PcmFormat) -> list[str]:
         "--dump-hw-params",
         "--fatal-errors",  # an overrun then ends it, and the restart measures what was lost
         "--file-type=raw",
-        "--period-time=20000",
+        "--period-time=40000",  # it wakes once a period; a longer one would delay commands
         "--buffer-time=500000",
         f"--device={device}",
         f"--format={pcm.encoding}",

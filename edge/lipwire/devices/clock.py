@@ -57,8 +57,10 @@ class SoundClock:
                 position += len(sound)
                 yield sound
             elif now_s - held[0].at_s >= _WINDOW_S:
-                lost = round(min(delays_s) * SAMPLE_RATE)
-                lost += len(held.pop(0).samples) if held[0].unwatched else 0
+                lost = 0
+                if held[0].unwatched:  # the loss may have outlasted it, so later arrivals measure that
+                    lost, delays_s = len(held.pop(0).samples), delays_s[1:] or delays_s
+                lost += round(min(delays_s) * SAMPLE_RATE)
                 position += lost
                 yield lost
             else:

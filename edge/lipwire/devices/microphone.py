@@ -15,7 +15,7 @@ _NOTHING: Floats = np.zeros(0, np.float32)
 
 
 class Microphone:
-    """Call `read` when `fileno()` is readable, and at least ten times a second. `watch` has its state."""
+    """Call `read` when `fileno()` is readable, or about twice a second. `watch` has its state."""
 
     def __init__(self, settings: MicSettings, now_s: float) -> None:
         self.watch = Watch(now_s)

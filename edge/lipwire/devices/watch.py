@@ -45,6 +45,11 @@ class Watch:
         usual_s = math.inf if self.restarts % 10 == 9 else FROZEN_AFTER_S + 2 * self._startup_s
         return self.opened_s + min(usual_s, _FULL_PATIENCE_S)
 
+    def silent_at_s(self) -> float:
+        """When it will count as silent, if all from now on is blank."""
+        silent_s = self._varied_s + FROZEN_AFTER_S
+        return silent_s if self._delivered_s <= silent_s else math.inf
+
     def state(self, now_s: float) -> tuple[DeviceState, str | None]:
         """The state, and what is wrong."""
         if self._problem or now_s - self._delivered_s > FROZEN_AFTER_S:
