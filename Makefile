@@ -22,14 +22,13 @@ versions:
 	LIPWIRE_DATA=$(abspath $(DATA)) scripts/check_versions lowest python3.11
 	LIPWIRE_DATA=$(abspath $(DATA)) scripts/check_versions highest python3.13
 
+# Every benchmark runs, even after one has missed a target.
 bench: export OPENBLAS_NUM_THREADS := 1
 bench: .venv/bench
-	$(BIN)/python benchmarks/em_step.py
-	$(BIN)/python benchmarks/listening.py $(DATA)
-	$(BIN)/python benchmarks/latency.py build/bench/16.lwm $(DATA)/arabic_commands/ar16/*_06.opus
-	$(BIN)/python benchmarks/camera.py $(DATA)/grid
-	$(BIN)/python benchmarks/scaling.py $(DATA)
-	$(BIN)/python benchmarks/bridges.py $(DATA)
+	@missed=0; for run in em_step.py "listening.py $(DATA)" "latency.py $(DATA)" "camera.py $(DATA)/grid" \
+		"scaling.py $(DATA)" "bridges.py $(DATA)"; do \
+		echo "== $$run"; $(BIN)/python benchmarks/$$run || missed=1; \
+	done; exit $$missed
 
 .venv/plain: pyproject.toml
 	$(PYTHON) -m venv .venv

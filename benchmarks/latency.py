@@ -1,13 +1,9 @@
-"""The real daemon in real time: its delay, start-up, memory and CPU.
+"""The daemon in real time, beside microWakeWord: CPU, delay, memory and start-up. Exits with 1 on a miss.
 
-    python benchmarks/latency.py MODEL CLIP...
-
-Each clip holds one command. They are played in 20 ms blocks through `--mic 'command:...'`, with quiet noise
-between them. The delay runs from a clip's last sound within 20 dB of its peak to the subscriber having the
-event. Exits with 1 if a target is missed.
+Both get the same sound at the same moment, through pipes, in blocks as from a sound card. The delay runs from
+a command's last sound within 20 dB of its peak to the subscriber having the event.
 """
 
-import argparse
 import os
 import shlex
 import subprocess
@@ -15,25 +11,53 @@ import sys
 import tempfile
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from statistics import median
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 import psutil
 
 from lipwire import Subscriber
-from lipwire.arrays import Ints
+from lipwire.arrays import Floats
 from lipwire.devices.media import read_audio
 from lipwire.devices.writer import wav_bytes
-from lipwire.inputs import FRAME_S, FRAME_SAMPLES, SAMPLE_RATE
+from lipwire.inputs import SAMPLE_RATE
+from workshop import LIPWIRE, PEER, Target, Workshop, report
 
-MOST_DELAY_S = 0.45
-MOST_START_RATIO = 3.0
-SERVE = [sys.executable, "-m", "lipwire", "serve"]
+SECONDS = 40  # of each kind of sound
+BLOCK_SAMPLES = 640  # the period that the daemon asks of a sound card
 
 
-def compose(paths: list[Path]) -> tuple[Ints, list[float]]:
-    """The samples, and when each command ends."""
+class Listener(NamedTuple):
+    process: psutil.Process
+    pipe: BinaryIO
+
+    def cpu_s(self) -> float:
+        """Of all its threads. The kernel's usual count is in steps of 10 ms, which is too coarse."""
+        tasks = Path(f"/proc/{self.process.pid}/task").glob("*/schedstat")
+        return sum(int(task.read_text().split()[0]) for task in tasks) / 1e9
+
+
+@contextmanager
+def listening(command: list[object], fifo: Path) -> Iterator[Listener]:
+    os.mkfifo(fifo)
+    with subprocess.Popen([*map(str, command)], stdout=subprocess.DEVNULL) as process:
+        try:
+            with fifo.open("wb", buffering=0) as pipe:
+                yield Listener(psutil.Process(process.pid), pipe)
+        finally:
+            process.terminate()
+
+
+def serve(model: Path, endpoint: str, mic: str) -> list[object]:
+    return [*LIPWIRE, "serve", model, "--bind", endpoint, "--mic", f"command:{mic}"]
+
+
+def compose(paths: list[Path]) -> tuple[Floats, list[float]]:
+    """The commands with quiet noise between them, and when each ends."""
     random = np.random.default_rng(0)
     pieces, ends_s = [np.zeros(2 * SAMPLE_RATE)], []
     for path in paths:
@@ -43,101 +67,98 @@ def compose(paths: list[Path]) -> tuple[Ints, list[float]]:
         ends_s.append((sum(map(len, pieces)) + 160 * (last + 1)) / SAMPLE_RATE)
         pieces += [clip, np.zeros(SAMPLE_RATE + random.integers(SAMPLE_RATE // 2))]
     sound = np.concatenate(pieces)
-    return (32767 * (sound + random.normal(0, 3e-4, len(sound))).clip(-1, 1)).astype("<i2"), ends_s
+    return sound + random.normal(0, 3e-4, len(sound)), ends_s
 
 
-def speak(descriptor: int, samples: Ints, start_s: float) -> None:
-    """Like a sound card, hand over each block when its last sample is due."""
-    for index, first in enumerate(range(0, len(samples), FRAME_SAMPLES), 1):
-        time.sleep(max(0, start_s + index * FRAME_S - time.monotonic()))
-        os.write(descriptor, samples[first : first + FRAME_SAMPLES].tobytes())
+class Room:
+    """Hands every listener each block when its last sample is due."""
+
+    def __init__(self, listeners: list[Listener]) -> None:
+        self.listeners, self.played_until_s = listeners, time.monotonic()
+
+    def play(self, sound: Floats) -> list[float]:
+        """Each listener's CPU, in ms a second."""
+        samples = (32767 * sound.clip(-1, 1)).astype("<i2")
+        before_s = [listener.cpu_s() for listener in self.listeners]
+        for block in samples[: len(samples) // BLOCK_SAMPLES * BLOCK_SAMPLES].reshape(-1, BLOCK_SAMPLES):
+            self.played_until_s += BLOCK_SAMPLES / SAMPLE_RATE
+            time.sleep(max(0, self.played_until_s - time.monotonic()))
+            for listener in self.listeners:
+                listener.pipe.write(block.tobytes())
+        used_s = np.subtract([listener.cpu_s() for listener in self.listeners], before_s)
+        return list(1000 * used_s * SAMPLE_RATE / len(samples))
 
 
-def measure_delays(model: str, paths: list[Path], folder: Path) -> bool:
-    samples, ends_s = compose(paths)
-    os.mkfifo(folder / "mic")
-    endpoint = f"ipc://{folder}/events"
-    command = [
-        *SERVE,
-        model,
-        "--bind",
-        endpoint,
-        "--mic",
-        f"command:exec cat {shlex.quote(str(folder / 'mic'))}",
-    ]
-    delays_s, transits_s = [], []
-    with subprocess.Popen(command) as daemon, Subscriber(endpoint, topics=["command."]) as commands:
-        try:
-            with (folder / "mic").open("wb") as pipe:
-                process, start_s = psutil.Process(daemon.pid), time.monotonic()
-                cpu_before_s = sum(process.cpu_times()[:2])
-                speaker = threading.Thread(target=speak, args=(pipe.fileno(), samples, start_s))
-                speaker.start()
-                while speaker.is_alive():
-                    if event := commands.receive(0.2):
-                        now_s = time.monotonic() - start_s
-                        delays_s.append(now_s - min(ends_s, key=lambda end_s: abs(end_s - event.end_s)))
-                        transits_s.append(now_s - event.decided_s)
-                cpu_s, memory = sum(process.cpu_times()[:2]) - cpu_before_s, process.memory_info().rss
-        finally:
-            daemon.terminate()
-    if not delays_s:
-        sys.exit("no command was recognised")
-    print(f"{len(delays_s)} commands from {len(paths)} clips")
-    print(f"delay: median {1000 * median(delays_s):.0f} ms, worst {1000 * max(delays_s):.0f} ms")
-    print(f"  of which from the deciding sample to the subscriber: {1000 * median(transits_s):.1f} ms")
-    ours_ms, peer_ms = 1000 * cpu_s * SAMPLE_RATE / len(samples), measure_peer(paths, folder)
-    print(f"CPU {ours_ms:.1f} ms/s: {ours_ms / peer_ms:.1f} of microWakeWord's {peer_ms:.1f} for one word")
-    print(f"memory {memory / 2**20:.0f} MB")
-    return median(delays_s) <= MOST_DELAY_S
+def delays_s(room: Room, commands: Subscriber, sound: Floats, ends_s: list[float]) -> list[float]:
+    found, start_s = [], room.played_until_s
+    while commands.receive(0):  # any from earlier sound
+        pass
+    speaker = threading.Thread(target=room.play, args=(sound,))
+    speaker.start()
+    while speaker.is_alive():
+        if event := commands.receive(0.2):
+            now_s = time.monotonic() - start_s
+            ended_s = now_s - (event.decided_s - event.end_s)
+            found.append(now_s - min(ends_s, key=lambda end_s: abs(end_s - ended_s)))
+    return found
 
 
-def measure_peer(paths: list[Path], folder: Path) -> float:
-    """microWakeWord's CPU in ms a second, when it too has to wait for its sound."""
-    samples, _ = compose(paths)
-    os.mkfifo(folder / "peer.wav")
-    command = [sys.executable, Path(__file__).with_name("peer.py"), "microwakeword", folder / "peer.wav"]
-    with (
-        subprocess.Popen(command, stdout=subprocess.DEVNULL) as peer,
-        (folder / "peer.wav").open("wb") as pipe,
-    ):
-        pipe.write(wav_bytes(samples / 32768)[: -samples.nbytes])
-        pipe.flush()
-        time.sleep(2)  # it loads its model on seeing the header
-        process = psutil.Process(peer.pid)
-        before_s = sum(process.cpu_times()[:2])
-        speak(pipe.fileno(), samples, time.monotonic())
-        return 1000 * (sum(process.cpu_times()[:2]) - before_s) * SAMPLE_RATE / len(samples)
+def live(shop: Workshop, folder: Path) -> Iterator[Target]:
+    sounds = {kind: read_audio(shop.recording(kind))[: SECONDS * SAMPLE_RATE] for kind in ("speech", "quiet")}
+    words = {take.text for take in shop.taught_takes("train")}
+    clips = list({take.text: take.path for take in shop.taught_takes("test") if take.text in words}.values())
+    commands, ends_s = compose(clips)
+    models = {name: shop.model(name) for name in ("taught", "pizza")}
+    endpoints = {name: f"ipc://{folder}/{name}.events" for name in models}
+    with ExitStack() as stack:
+        fifo = folder / "peer.wav"
+        listeners = [stack.enter_context(listening([*PEER, "microwakeword", fifo], fifo))]
+        room_for_all = np.zeros(10 * SECONDS * SAMPLE_RATE, np.float32)
+        listeners[0].pipe.write(wav_bytes(room_for_all)[: -2 * len(room_for_all)])  # the header alone
+        for name, endpoint in endpoints.items():
+            command = serve(models[name], endpoint, f"exec cat {shlex.quote(str(folder / name))}")
+            listeners.append(stack.enter_context(listening(command, folder / name)))
+        subscribers = [
+            stack.enter_context(Subscriber(endpoint, topics=["command."])) for endpoint in endpoints.values()
+        ]
+        room = Room(listeners)
+        room.play(sounds["speech"][-5 * SAMPLE_RATE :])  # until all have loaded what they need
+        for kind, least in (("speech", 1.5), ("quiet", 3)):
+            peer, taught, typed = room.play(sounds[kind])
+            print(f"{kind}, CPU ms/s: microWakeWord {peer:.1f}, 16 words {taught:.1f}, pizza {typed:.1f}")
+            yield Target(f"{kind}: microWakeWord's CPU over that of 16 words", peer / taught, least=least)
+        found_s = delays_s(room, subscribers[0], commands, ends_s) or [np.inf]
+        print(f"{len(found_s)} commands from {len(clips)} clips, at worst {1000 * max(found_s):.0f} ms")
+        yield Target("median delay, ms", 1000 * median(found_s), most=350)
+        for name, listener, most in (("16 words", listeners[1], 90), ("pizza", listeners[2], 110)):
+            yield Target(f"memory with {name}, MB", listener.process.memory_info().rss / 2**20, most=most)
 
 
-def seconds_to_ready(command: list[str]) -> float:
-    began_s = time.perf_counter()
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+def cpu_s_until_ready(command: list[object]) -> float:
+    with subprocess.Popen([*map(str, command)], stderr=subprocess.PIPE, text=True) as process:
         while "ready" not in (line := process.stderr.readline()):
             if not line:
-                sys.exit(f"{shlex.join(command)} failed")
-        elapsed_s = time.perf_counter() - began_s
+                sys.exit(f"{command} failed")
+        used_s = sum(psutil.Process(process.pid).cpu_times()[:2])
         process.terminate()
-    return elapsed_s
+    return used_s
 
 
-def measure_start(model: str, folder: Path) -> bool:
-    ours = [*SERVE, model, "--bind", f"ipc://{folder}/events", "--mic", "command:sleep 60"]
-    floor = [sys.executable, "-c", "import numpy, onnxruntime, zmq, sys; print('ready', file=sys.stderr)"]
-    ours_s, floor_s = np.min([[seconds_to_ready(each) for each in (ours, floor)] for _ in range(7)], axis=0)
-    print(f"ready in {ours_s:.2f} s: {ours_s / floor_s:.1f} times the import of numpy, onnxruntime and zmq")
-    return ours_s / floor_s <= MOST_START_RATIO
+def start(shop: Workshop, folder: Path) -> Target:
+    ours = serve(shop.model("taught"), f"ipc://{folder}/events", "sleep 60")
+    imports = "import numpy, onnxruntime, zmq, sys, time; print('ready', file=sys.stderr); time.sleep(60)"
+    runs = [[cpu_s_until_ready(each) for each in (ours, [sys.executable, "-c", imports])] for _ in range(3)]
+    ours_s, floor_s = np.min(runs, axis=0)
+    print(f"ready after {ours_s:.2f} s of CPU")
+    return Target("start, over the import of numpy, onnxruntime and zmq", ours_s / floor_s, most=3)
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("model")
-    parser.add_argument("clips", type=Path, nargs="+")
-    arguments = parser.parse_args()
+def main() -> bool:
+    shop = Workshop.from_arguments(__doc__)
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     with tempfile.TemporaryDirectory() as folder:
-        quick = measure_start(arguments.model, Path(folder))
-        return not (measure_delays(arguments.model, arguments.clips, Path(folder)) and quick)
+        os.environ["XDG_STATE_HOME"] = os.environ["XDG_RUNTIME_DIR"] = folder  # apart from any real daemon
+        return report([start(shop, Path(folder)), *live(shop, Path(folder))])
 
 
 if __name__ == "__main__":

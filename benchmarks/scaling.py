@@ -1,5 +1,6 @@
-"""How cost grows with block size, grammar, picture size, speakers and training clips."""
+"""How cost grows with block size, grammar and picture size; with --training, also with speakers and clips."""
 
+import argparse
 import itertools
 import time
 from collections.abc import Callable
@@ -18,7 +19,7 @@ from lipwire.recordings.manifest import Take
 from lipwire.vision.tracker import MouthTracker
 from workshop import COMMANDS, LIPWIRE, Workshop, cpu_s
 
-SECONDS = 120
+SECONDS = 60
 
 
 def timed_ms(job: Callable[..., object], *arguments: object) -> float:
@@ -34,14 +35,14 @@ def feed(recognizer: Recognizer, speech: np.ndarray, block_s: float) -> None:
 
 
 def blocks(shop: Workshop, speech: np.ndarray) -> None:
-    recognizer = Recognizer(load_model(shop.model(16)))
-    for block_s in (0.01, 0.08, 1, 10):
+    recognizer = Recognizer(load_model(shop.model("taught")))
+    for block_s in (0.01, 0.08, 0.4, 10):
         print(f"blocks of {block_s} s: {timed_ms(feed, recognizer, speech, block_s) / SECONDS:.2f} ms/s")
 
 
 def grammars(shop: Workshop, speech: np.ndarray) -> None:
-    model = load_model(shop.model(200))
-    words = model.speech.vocabulary.words
+    model = load_model(shop.model("pizza"))
+    words = tuple(sorted(set(model.speech.vocabulary.words)))
     slots = {name: words[10 * place : 10 * place + 10] for place, name in enumerate("abcd")}
     listed = {" ".join(phrase) for phrase in np.random.default_rng(0).choice(words, (10_000, 3))}
     for name, grammar in {
@@ -91,13 +92,16 @@ def training(shop: Workshop) -> None:
 
 def main() -> None:
     cv2.setNumThreads(1)
-    shop = Workshop.from_arguments(__doc__)
+    parser = argparse.ArgumentParser(add_help=False)
+    parser.add_argument("--training", action="store_true", help="this takes about ten minutes more")
+    shop = Workshop.from_arguments(__doc__, parser)
     speech = read_audio(shop.recording("speech"))[: SECONDS * SAMPLE_RATE]
     blocks(shop, speech)
     grammars(shop, speech)
     pictures(shop)
-    speakers(shop)
-    training(shop)
+    if parser.parse_known_args()[0].training:
+        speakers(shop)
+        training(shop)
 
 
 if __name__ == "__main__":

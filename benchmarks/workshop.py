@@ -2,9 +2,11 @@
 
 import argparse
 import csv
+import math
 import os
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,9 +20,10 @@ from lipwire.recordings.manifest import Take, read_takes
 from lipwire_export.data.levels import speech_power
 
 LIPWIRE = [sys.executable, "-m", "lipwire"]
+PEER = [sys.executable, Path(__file__).with_name("peer.py")]
 COMMANDS = {"yes", "no", "up", "down", "left", "right", "on", "off", "stop", "go"}
 ROOM_TONES = {"quiet": "running_tap.opus", "rumbling": "boiler.opus"}  # a steady hiss; an uneven rumble
-MINUTES = 60
+MINUTES = 10
 
 
 def cpu_s(command: Iterable[object]) -> float:
@@ -34,13 +37,33 @@ def cpu_s(command: Iterable[object]) -> float:
 
 
 @dataclass(frozen=True)
+class Target:
+    name: str
+    measured: float
+    least: float = -math.inf
+    most: float = math.inf
+
+    @property
+    def missed(self) -> bool:
+        return not self.least <= self.measured <= self.most
+
+
+def report(targets: list[Target]) -> bool:
+    """Whether any was missed."""
+    for one in targets:
+        bound = f"at most {one.most}" if one.most < math.inf else f"at least {one.least}"
+        print(f"{'MISS' if one.missed else 'ok  '} {one.name}: {one.measured:.3g} ({bound})")
+    return any(one.missed for one in targets)
+
+
+@dataclass(frozen=True)
 class Workshop:
     data: Path
     folder: Path
 
     @classmethod
-    def from_arguments(cls, description: str) -> "Workshop":
-        parser = argparse.ArgumentParser(description=description)
+    def from_arguments(cls, description: str, *parents: argparse.ArgumentParser) -> "Workshop":
+        parser = argparse.ArgumentParser(description=description, parents=parents)
         parser.add_argument("data", type=Path, help="the folder of data sets")
         parser.add_argument("--work", type=Path, default=Path("build/bench"), help="delete it to train anew")
         arguments = parser.parse_args()
@@ -57,47 +80,28 @@ class Workshop:
             csv.writer(file).writerows([("path", "speaker", "text"), *rows])
         return path
 
-    def model(self, words: int) -> Path:
-        """A model of 1, 10, 16 or 200 words, with default options."""
-        path = self.folder / f"{words}.lwm"
+    def model(self, name: str) -> Path:
+        """`taught` has 16 words from five takes each. Any other is typed, in benchmarks/grammars."""
+        path = self.folder / f"{name}.lwm"
         if not path.exists():
-            background = [f"--background={self.data / name}" for name in ("read_speech", "noise")]
-            run = self.folder / f"run{words}"
-            cpu_s(
-                [*LIPWIRE, "train", self.manifest(str(words), self._lessons(words)), *background, "-o", run]
-            )
-            cpu_s([*LIPWIRE, "export", run, "-o", path])
+            self.build(name)
         return path
 
-    def _lessons(self, words: int) -> list[Take]:
-        if words == 1:
-            return [take for take in self.takes("wake_words") if take.text == "alexa"]
-        if words == 10:
-            return [take for take in self.takes("speech_commands") if take.text in COMMANDS]
-        if words == 16:
-            return [take for take in self.takes("arabic_commands") if take.speaker == "ar16"]
-        return self._synthetic_lessons(words)
+    def build(self, name: str) -> float:
+        """Train and export with default options, and return the CPU seconds that it took."""
+        if name == "taught":
+            lessons = [self.manifest(name, self.taught_takes("train"))]
+        else:
+            lessons = ["--commands", Path(__file__).with_name("grammars") / f"{name}.toml"]
+        with tempfile.TemporaryDirectory() as run:
+            train_s = cpu_s([*LIPWIRE, "train", *lessons, "-o", run, "--jobs", "1"])
+            return train_s + cpu_s([*LIPWIRE, "export", run, "-o", self.folder / f"{name}.lwm"])
 
-    def _synthetic_lessons(self, words: int) -> list[Take]:
-        """No data set has so many words, so espeak-ng says them, five ways each."""
-        known = sorted(
-            {word for take in self.takes("read_speech") for word in take.text.split() if len(word) > 5}
-        )
-        takes = []
-        for word in np.random.default_rng(0).choice(
-            [word for word in known if word.isalpha()], words, replace=False
-        ):
-            for speed, pitch in ((130, 40), (140, 55), (150, 45), (160, 60), (170, 50)):
-                path = self.folder / "spoken" / f"{word}-{speed}.wav"
-                path.parent.mkdir(exist_ok=True)
-                subprocess.run(
-                    ["espeak-ng", "-s", str(speed), "-p", str(pitch), "-w", path, word], check=True
-                )
-                takes.append(Take(path, "", str(word), ""))
-        return takes
+    def taught_takes(self, split: str) -> list[Take]:
+        return [take for take in self.takes("arabic_commands", split) if take.speaker == "ar16"]
 
     def recording(self, kind: str) -> Path:
-        """An hour of `speech` or loud `noise` from test rows, or of a `quiet` or a `rumbling` room."""
+        """`MINUTES` of `speech` or loud `noise` from test rows, or of a `quiet` or a `rumbling` room."""
         path, length = self.folder / f"{kind}.wav", MINUTES * 60 * SAMPLE_RATE
         if not path.exists():
             if kind in ROOM_TONES:  # faintly, with a word every half minute
