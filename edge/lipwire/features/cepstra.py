@@ -94,14 +94,15 @@ class SoundTrack:
         return np.ndarray(shape, np.float32, rows, strides=(2 * rows.strides[0], 4)).copy()
 
     def envelope(self, start: int, stop: int) -> Floats:
-        """(frames, ENVELOPE_WIDTH): the spectrum's outline in each frame, and 40 ms either side, at any gain."""
+        """(frames, ENVELOPE_WIDTH): the spectrum's outline in each frame and 40 ms around, at any gain."""
         thirds = self.spliced(start, stop).reshape(stop - start, 3, SPLICE_WINDOWS // 3, -1)
         outline: Floats = thirds[..., : len(_LIFTER)].mean(axis=2)
         outline[:, :, 0] -= outline[:, 1:2, 0]
-        return (outline * _LIFTER).reshape(stop - start, -1)
+        outline *= _LIFTER
+        return outline.reshape(stop - start, -1)
 
     def stacked(self, start: int, stop: int) -> Floats:
-        """(steps, 4·cepstra), for whole steps: the last windows that are complete when each step's sound is."""
+        """(steps, 4·cepstra), for whole steps: the last windows that each step's sound completes."""
         return self._cepstra.read(2 * start - 2, 2 * stop - 2).reshape((stop - start) // STEP_FRAMES, -1)
 
     def band_powers(self, start: int, stop: int) -> Floats:

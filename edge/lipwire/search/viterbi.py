@@ -1,6 +1,6 @@
 """Frame-synchronous Viterbi search, in constant memory.
 
-Scores are log-likelihood ratios to silence. So a pause costs nothing, and a token that waits at a node between
+Scores are log-likelihood ratios to silence. A pause costs nothing, so a token that waits at a node between
 two words keeps its value. Only the start node gains on filler, which therefore stands before a phrase and
 never inside one.
 """
