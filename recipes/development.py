@@ -1,7 +1,7 @@
-"""Development sets: many small vocabularies, each tried on speech that neither it nor the encoders have heard.
+"""Development sets: many small vocabularies, tried on speech that neither they nor the encoders have heard.
 
-Rivals are made on purpose. A typed grammar gets the dictionary's near neighbours of the words that were said, or
-only a part of the sentence. A taught one loses some of its words, which are then said to it all the same.
+Rivals are made on purpose. A typed grammar gets the dictionary's near neighbours of the words that were said,
+or only a part of the sentence. A taught one loses some of its words, which are said to it all the same.
 """
 
 import csv

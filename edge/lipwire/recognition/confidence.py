@@ -73,7 +73,7 @@ def _evidence(
     """Of one entry, on just its own frames, with its state in each."""
     frames, taught = np.arange(len(states)), bool(graph.is_taught[entry])
     along = scores.states[frames, states]
-    llrs = along - scores.filler
+    llrs: Floats = along - scores.filler
     if not taught and scores.goodness is not None:
         llrs = scores.goodness[frames, states - graph.speech.taught_states] + _USUAL_MISFIT_NATS
     pace = math.log(len(states) / graph.mean_frames[entry])
