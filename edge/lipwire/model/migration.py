@@ -13,7 +13,8 @@ from lipwire.bundled import synchrony_model
 _ENCODER_FRAMES = 200  # the length of its table of positions
 _SCALE = 0.25  # brings their scores to the range that the search's settings are given in
 _SEARCH = {"head_start": 10.0, "word_penalty": 2.0, "filler_penalty": 0.0}
-# Right words in the released samples have a similarity of 0.45 or more, and beat the mixture by over a nat a frame.
+# Right words in the released samples have a similarity of 0.45 or more,
+# and beat the mixture by over a nat a frame.
 _WORD = {"weights": {"similarity": 12.0, "mean_llr": 0.5}, "bias": -6.5}
 _UNRIVALLED = {"weights": {"margin": 2.5}, "bias": 0.0}  # a tie is even odds
 # Sound at a quarter of the words' own power, just before or after them, makes the odds even.

@@ -34,7 +34,7 @@ class WordEvidence(NamedTuple):
 def word_evidence(
     path: Path, scores: Scores, first_frame: int, graph: DecodingGraph, verifier: Verifier
 ) -> list[WordEvidence]:
-    """`scores` begin at `first_frame`. A word that is both spelt and taught is judged as the likelier of the two."""
+    """`scores` begin at `first_frame`. A word both spelt and taught is judged as the likelier of the two."""
     texts, words, found = graph.texts(path), graph.speech.vocabulary.words, []
     for place, span in enumerate(path.spans):
         own = scores.take(slice(span.start - first_frame, span.stop - first_frame))
@@ -109,7 +109,7 @@ def _similarity(embedding: Embedding, states: Ints) -> float:
 def context_features(
     path: Path, loop: Floats, powers: Floats, first_frame: int, counted: range
 ) -> ContextFeatures:
-    """`loop` and `powers` begin at `first_frame`. Outside `counted`, what is said is someone else's business."""
+    """`loop` and `powers` begin at `first_frame`. What is said outside `counted` is not held against it."""
     inside = np.zeros(len(loop), bool)
     for span in path.spans:
         inside[max(span.start - first_frame - _EDGE_FRAMES, 0) : span.stop - first_frame + _EDGE_FRAMES] = (

@@ -55,7 +55,7 @@ def refine(
     iterations: int,
     fixed: int = 0,
 ) -> dict[str, WordHmm]:
-    """The last `fixed` models, such as a filler, compete and never change. So does one missing from `train`."""
+    """The last `fixed` models, such as a filler, compete and never change, like any not in `train`."""
     if not iterations:
         return dict(hmms)
     models = next(islice(_begin(hmms, train, floor, method, fixed)[1], iterations - 1, None))

@@ -169,7 +169,7 @@ def _take_on(
     every: Mapping[str, Segments],
     refinement: Refinement,
 ) -> tuple[Words, int, float]:
-    """The refinement's iteration is chosen on takes that the models have not seen. Then they learn those too."""
+    """The refinement's iteration is chosen on takes that the models have not seen. Then they learn all."""
     began = time.thread_time()
     floor: Floats = np.full(next(iter(hmms.values())).means.shape[2], VARIANCE_FLOOR)
     iterations = best_iteration(hmms, fitting, validating, floor, refinement)

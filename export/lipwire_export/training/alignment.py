@@ -176,7 +176,7 @@ def _with_any_word(spellings: Spellings) -> Vocabulary:
 def _spelling_fit(
     words: Sequence[str], vocabulary: Vocabulary, scores: Floats, loop: Floats
 ) -> tuple[Ints | None, list[float]]:
-    """The words' spans, and each one's misfit. Speech that the spelling leaves out counts against the nearest."""
+    """The words' spans, and each one's misfit. Speech that is left out counts against the nearest."""
     path = force_align(words, vocabulary, scores)
     if path is None:
         return None, [np.inf] * len(words)

@@ -88,7 +88,7 @@ class _Extractor:
         examples = []
         for take, cut in enumerate(cuts, first_take):
             rng = np.random.default_rng((self.seed, take))
-            # Played backwards it is the same voice and face saying no word, so that they alone do not make one.
+            # Played backwards it is the same voice and face saying no word, so they alone make none.
             reversals = rng.binomial(self.copies, _BACKWARDS_SHARE)
             for source in [cut] * self.copies + [backwards(cut)] * reversals:
                 examples.append(self._example(augmented(source, _MARGINS, self.background, rng), take))

@@ -52,12 +52,12 @@ def bundled_verifier(use: Use, *, light: bool) -> Verifier:
 
 
 def vocabulary_of(
-    hmms: Mapping[str, WordHmm], spellings: Spellings = {}, phones: Speech | None = None
+    hmms: Mapping[str, WordHmm], spellings: Spellings | None = None, phones: Speech | None = None
 ) -> Vocabulary:
-    """An entry for each taught word, on states of its own; then one for each spelling, on those of `phones`."""
+    """An entry for each taught word, on its own states; then one for each spelling, on those of `phones`."""
     counts = [hmm.states for hmm in hmms.values()]
     words, stay, tying = list(hmms), [hmm.stay for hmm in hmms.values()], None
-    if phones:
+    if phones and spellings is not None:
         first_of = {phone: sum(counts) + STATES_A_PHONE * place for place, phone in enumerate(phones.phones)}
         ways = [(word, way) for word, some in spellings.items() for way in some]
         spelt = [first_of[phone] + step for _, way in ways for phone in way for step in range(STATES_A_PHONE)]

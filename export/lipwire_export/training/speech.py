@@ -108,9 +108,10 @@ def _calibrated(model: Model, trials: Sequence[Trial], background: Background, p
             if calibration.false_alarms_seen > calibration.false_alarms_per_h * background.hours:
                 worst = " ".join(max(heard, key=lambda one: one.score).texts)
                 progress.warn(
-                    f"the budget of {calibration.false_alarms_per_h:g} false alarm an hour is not met: the background "
-                    f"fired {calibration.false_alarms_seen / background.hours:.1f} commands an hour, such as "
-                    f"{quoted(worst)}. Add a wake phrase, use longer commands, or take real commands out of the background."
+                    f"the budget of {calibration.false_alarms_per_h:g} false alarm an hour is not met: "
+                    f"the background fired {calibration.false_alarms_seen / background.hours:.1f} commands "
+                    f"an hour, such as {quoted(worst)}. Add a wake phrase, use longer commands, "
+                    "or take real commands out of the background."
                 )
         verifiers[use] = replace(verifier, calibration=calibration)
     return replace(model.speech, verifiers=verifiers)
@@ -124,7 +125,7 @@ def _cross_validate(
     background: Background,
     options: Options,
 ) -> tuple[list[Trial], Fusion | None]:
-    """For the report and the lips' weight. The folds' models are quick ones: EM, and two Gaussians a state."""
+    """For the report and the lips' weight. The folds' models are quick: EM, and two Gaussians a state."""
     texts, rng = [" ".join(cut.words) for cut in aligned.cuts], np.random.default_rng(options.seed)
     numbers = np.array(fold_numbers([take.speaker for take in aligned.takes], texts, FOLDS, rng))
     copies = min(_NOISY_TRIALS / len(texts), _MOST_COPIES)

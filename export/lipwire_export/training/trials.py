@@ -71,7 +71,10 @@ def try_takes(
     background: Background,
     rng: np.random.Generator,
 ) -> Iterator[Trial]:
-    """Each take as it is, and in that many noisy copies on average. One that is no whole command meets the other `texts`."""
+    """Each take as it is, and in that many noisy copies on average.
+
+    One that is no whole command meets the other `texts`.
+    """
     assert model.speech
     graph, model = compile_grammar(model.grammar), as_exported(model)
     commands, parts = Recognizer(model), None
