@@ -46,7 +46,7 @@ SIGNS = {
         "level_after": -1,
     },
 }
-WRONG_COMMAND_COST = 1.0  # in missed commands
+WRONG_COMMAND_COST = 2.0  # in missed commands: a miss is put right by saying it again
 _NEAR_WEIGHT = 0.3  # the sets have far more near misses than life has
 _RIDGE = 1e-4
 _MISLABELLED = 0.005  # the corpora are crowd-sourced, and no one row should bend the weights

@@ -36,7 +36,7 @@ class DecodingGraph:
         self._weak_words = {
             word
             for word, phones in zip(vocabulary.words, speech.pronunciations(), strict=True)
-            if [phone for phone in phones if phone[0] in "AEIOU"] == [_REDUCED_VOWEL]
+            if [phone for phone in phones if phone.startswith(tuple("AEIOU"))] == [_REDUCED_VOWEL]
         }
         self.rivals_at = cache(self._rivals_at)
 

@@ -128,7 +128,7 @@ def _by_sound(cuts: Sequence[Cut], spellings: Spellings) -> tuple[list[Utterance
     for one in heard:
         for word, misfit in zip(one.utterance.words, one.misfits, strict=True):
             misfits[word].append(misfit)
-    spelt = {word for word in misfits.keys() & spellings if np.median(misfits[word]) < _MOST_MISFIT_NATS}
+    spelt = _well_spelt({word: float(np.median(misfits[word])) for word in misfits.keys() & spellings})
     utterances = [
         replace(one.utterance, spans=one.spelt_spans)
         if spelt.issuperset(one.utterance.words) and max(one.misfits) < 2 * _MOST_MISFIT_NATS
@@ -136,6 +136,13 @@ def _by_sound(cuts: Sequence[Cut], spellings: Spellings) -> tuple[list[Utterance
         for one in heard
     ]
     return utterances, (misfits.keys() & spellings) - spelt
+
+
+def _well_spelt(misfits: dict[str, float]) -> set[str]:
+    """Where most words do not fit, these are labels on another language, and a loose fit is only chance."""
+    foreign = 2 * sum(one >= _MOST_MISFIT_NATS for one in misfits.values()) > len(misfits)
+    limit = _MOST_MISFIT_NATS / 2 if foreign else _MOST_MISFIT_NATS
+    return {word for word, misfit in misfits.items() if misfit < limit}
 
 
 def _hear(cuts: Sequence[Cut], spellings: Spellings) -> list[_Heard]:
