@@ -9,6 +9,9 @@ import cv2
 import numpy as np
 
 from footage import load, rows, track
+from lipwire.bundled import synchrony_model
+from lipwire.features.lips import LipFrontEnd, LipTrack
+from lipwire.inputs import FRAME_S, HOP_FRAMES
 from lipwire.parts import face_parts
 from lipwire.vision.networks import Detector, Mesh, square_around
 from lipwire.vision.tracker import MouthTracker
@@ -44,9 +47,17 @@ def main(grid):
     def tracked(images):
         track(tracker, images, FPS)
 
+    def with_features(images):
+        lips, frame = LipTrack(LipFrontEnd(np.ones((32 * 48, 24), "f4"), synchrony_model().lips), 200), 0
+        for mouth in track(tracker, images, FPS):
+            lips.add(mouth.crop, mouth.time_s, mouth.quality)
+            if (frame + HOP_FRAMES) * FRAME_S < mouth.time_s:
+                lips.features(frame, frame := frame + HOP_FRAMES)
+
     cases = {
         "mesh on every frame": (mesh_every_frame, talking),
         "one face": (tracked, talking),
+        "with the lip features": (with_features, talking),
         "two faces": (tracked, pair),
         "nobody in view": (tracked, empty),
     }

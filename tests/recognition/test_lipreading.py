@@ -110,6 +110,18 @@ def test_no_video_is_sound_alone(recognizer, clips, unseen):
         assert all(event.streams == ("audio",) for event in events)
 
 
+def test_a_bystanders_mouth_falls_back_to_sound(recognizer, clips):
+    dubbed = []
+    for index, (said, items) in enumerate(clips):
+        others = iter([item for item in clips[index - 3][1] if not isinstance(item, np.ndarray)])
+        dubbed.append(
+            (said, [item if isinstance(item, np.ndarray) else next(others, None) for item in items])
+        )
+    streams = [event.streams for _, items in dubbed for event in heard(recognizer, items)]
+    assert streams.count(("audio",)) > 0.7 * len(clips)
+    assert error_rate(recognizer, dubbed) <= error_rate(recognizer, clips, Use.AUDIO) + 0.02
+
+
 def test_a_sentence_whose_beginning_was_not_seen_is_not_guessed(recognizer, clips):
     for _, items in clips:
         mouths = [item for item in items if not isinstance(item, np.ndarray)]

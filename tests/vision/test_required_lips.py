@@ -8,7 +8,6 @@ import pytest
 
 from lipwire import Recognizer
 from lipwire.devices.media import play, read_audio
-from lipwire.features.lips import LipTrack
 from lipwire.inputs import SAMPLE_RATE, VideoFrame
 from lipwire.recordings.manifest import read_takes
 from lipwire_export import pipeline
@@ -74,13 +73,5 @@ def test_an_offset_can_be_set_or_is_learnt(passes, speaking, late_pictures):
     assert np.mean(passes(speaking, late_pictures, 2, video_offset_s=0.0)) < 0.4
     assert all(passes(speaking, late_pictures, video_offset_s=late_pictures / 25))
     learning = passes(speaking, late_pictures, 2)
-    assert not all(learning[:3])
+    assert not all(learning[:2])
     assert all(learning[-4:])
-
-
-@pytest.mark.parametrize(("next_face", "restarts"), [(0, False), (1, True)])
-def test_the_lips_mean_starts_again_with_another_face(next_face, restarts):
-    track = LipTrack(np.eye(2, dtype=np.float32), 100)
-    for index in range(50):
-        track.add(np.full(2, float(index >= 25)), index / 25, 1.0, next_face * (index >= 25))
-    assert track.spliced(60, 80).any() != restarts

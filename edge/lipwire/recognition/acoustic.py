@@ -1,5 +1,6 @@
 """From what a stream has lately heard and seen to state scores, with each modality trusted as it deserves."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -13,14 +14,19 @@ from lipwire.features.cepstra import ENVELOPE_WIDTH, SPLICE_WINDOWS, SoundTrack
 from lipwire.features.encoder import EncodedTrack, Encoder, StreamingEncoder
 from lipwire.features.lips import LOOKAHEAD_FRAMES as LIPS_LOOKAHEAD_FRAMES
 from lipwire.features.lips import LipTrack
-from lipwire.inputs import FRAME_S, FRAME_SAMPLES, HOP_FRAMES, HOP_SAMPLES, Use
+from lipwire.inputs import FRAME_S, FRAME_SAMPLES, HOP_SAMPLES, Use
 from lipwire.model.schema import Pass, Speech
 from lipwire.recognition.holes import Holes
 from lipwire.scoring.emissions import Emissions, EmissionScorer
 from lipwire.search.tokens import HISTORY_FRAMES
+from lipwire.vision.synchrony import Synchrony
 
 KEEP_FRAMES = HISTORY_FRAMES + 576  # the longest utterance, its context, and one batch of input
-_SWING_FRAMES = 100  # two seconds hold both a word and the noise before it
+_RECENT_FRAMES = 100  # the first pass weighs the lips on these, which hold a word and the noise before it
+_REWEIGH_FRAMES = 8  # and does so this often: less than a syllable
+# How far to believe a mismatch, by the sound's swing: a crowd that drowns the talker is out of step too.
+_MISMATCH_SWINGS_DB, _MISMATCH_BELIEFS = (12, 22), (0.2, 1.0)
+_LEAST_LIPS_SHARE = 0.1  # a mouth that is out of step, and would count for less than this, is left out
 _SEEN_BEFORE_FRAMES = 12  # of a face that comes into view in mid-sentence, the first words would be a guess
 _TAUGHT_LEAD_NATS = 2.0
 _FLOOR_SCALE = 2.0  # the confusions are flatter than the Gaussians by about this much
@@ -143,8 +149,11 @@ class Decodable:
         lips: LipTrack | None,
         holes: Holes,
         keep_frames: int = KEEP_FRAMES,
+        synchrony: Synchrony | None = None,
     ) -> None:
         self._model, self.sound, self.lips, self._holes = model, sound, lips, holes
+        self._synchrony = synchrony
+        self._running_share = range(0), 1.0  # the lips' in the first pass, and the frames that it stands for
         self._encoded = (
             self.sound and model.streaming and EncodedTrack(model.streaming, self.sound, keep_frames)
         )
@@ -188,11 +197,31 @@ class Decodable:
                 frames = range(start, self.sound.ready_frames)
                 self._batch = frames, (scores := scorer(self.first_pass_features(start, frames.stop)))
             sound = scores.take(slice(start - frames.start, stop - frames.start))
-        fused, self.audio_weight = self._fuse(sound, start, stop, range(stop - _SWING_FRAMES, stop))
+        if sound and self.sees_a_face(stop) and stop not in self._running_share[0]:
+            share = self.lips_share(stop - _RECENT_FRAMES, stop)
+            self._running_share = range(stop, stop + _REWEIGH_FRAMES), share
+        fused, self.audio_weight = self._fuse(sound, start, stop, self._running_share[1])
         return fused
 
-    def second_pass(self, start: int, stop: int, use: Use, trust_in_lips: float = 1.0) -> Scores:
-        """The best scores that there are. `trust_in_lips` is the chance that this mouth made this sound."""
+    def lips_share(self, start: int, stop: int) -> float:
+        """How much the lips count in these frames: more in noise, and less if out of step with the sound.
+
+        The synchrony's likelihood ratio scales their odds, but only down.
+        """
+        fusion, start = self._model.speech.fusion, max(start, 0)
+        if not (self.sound and fusion):
+            return 1.0
+        swing = swing_db(self.sound.powers(start, max(stop - 1, 1)))
+        share = 1 - fusion.audio_weight(swing)
+        log_odds = self._synchrony.log_odds(self.sound.samples(start, stop), start) if self._synchrony else 0
+        if log_odds >= 0:
+            return share
+        odds = share * math.exp(log_odds * np.interp(swing, _MISMATCH_SWINGS_DB, _MISMATCH_BELIEFS))
+        share = odds / (odds + 1 - share)
+        return share if share >= _LEAST_LIPS_SHARE else 0.0
+
+    def second_pass(self, start: int, stop: int, use: Use, lips_share: float = 1.0) -> Scores:
+        """The best scores that there are."""
         model, sound = self._model, None
         if self.sound and model.first_pass and use is not Use.LIPS:
             if model.encoder and model.second_pass:
@@ -203,7 +232,7 @@ class Decodable:
             sound = scorer.with_goodness(scorer(raw, detail))
             if use is Use.AUDIO:
                 return sound
-        return self._fuse(sound, start, stop, range(start, stop - HOP_FRAMES), trust_in_lips)[0]
+        return self._fuse(sound, start, stop, lips_share)[0]
 
     def first_pass_features(self, start: int, stop: int) -> Floats:
         assert self.sound
@@ -214,20 +243,15 @@ class Decodable:
         assert self.sound
         return np.hstack([_held(one, start, stop) for one in (self.first_pass_features, self.sound.envelope)])
 
-    def _fuse(
-        self, sound: Scores | None, start: int, stop: int, judged_on: range, trust_in_lips: float = 1.0
-    ) -> tuple[Scores, float]:
-        """Blended with the lips by the noise in `judged_on` and by the picture; and the sound's weight."""
-        speech, scorer, weight = self._model.speech, self._model.lips, 0.0
+    def _fuse(self, sound: Scores | None, start: int, stop: int, lips_share: float) -> tuple[Scores, float]:
+        """Blended with the lips, as far as they were seen; and the sound's weight."""
+        speech, scorer, share = self._model.speech, self._model.lips, lips_share if sound else 1.0
         if sound is None:
             unsensed = np.full((stop - start, len(speech.vocabulary.stay)), _UNSENSED_NATS, np.float32)
         heard = sound or Scores(unsensed, np.zeros_like(unsensed[:, 0]), np.zeros_like(unsensed[:, 0]))
-        if not (self.lips and scorer and (quality := self.lips.quality(start, stop)).any()):
+        if not (share and self.lips and scorer and (quality := self.lips.quality(start, stop)).any()):
             return heard, float(sound is not None)
-        if sound and self.sound and speech.fusion:
-            powers = self.sound.powers(max(judged_on.start, 0), max(judged_on.stop, 1))
-            weight = speech.fusion.audio_weight(swing_db(powers))
-        shares = np.float32((1 - weight) * trust_in_lips) * quality
+        shares = np.float32(share) * quality
         features = scorer.featurise(self.lips.features(start, stop))
         # Phones have no lips, so to the camera a word that is only spelt looks like any filler.
         states = heard.states * (1 - shares[:, None]) if sound else heard.states

@@ -37,19 +37,15 @@ class CommandSpotter:
     ) -> None:
         sound = acoustic.sound_track() if use is not Use.LIPS else None
         front_end = graph.speech.lips.front_end if graph.speech.lips and use is not Use.AUDIO else None
-        self._synchrony = None
+        self._synchrony, lip_track = None, None
         if sound and model.synchrony and (front_end or model.grammar.requires_lips):
             self._synchrony = Synchrony(model.synchrony, front_end, KEEP_FRAMES, video_offset_s)
-        lip_track = (
-            self._synchrony.lips
-            if self._synchrony
-            else LipTrack(front_end, KEEP_FRAMES)
-            if front_end
-            else None
-        )
+            lip_track = self._synchrony.lips
+        elif front_end:
+            lip_track = LipTrack(front_end, KEEP_FRAMES)
         self.hears, self.holes, self._namer = sound is not None, Holes(), namer
-        self._decodable = Decodable(acoustic, sound, lip_track, self.holes)
-        rescorer = Rescorer(graph, self._decodable, self.holes, self._trust_in_lips)
+        self._decodable = Decodable(acoustic, sound, lip_track, self.holes, synchrony=self._synchrony)
+        rescorer = Rescorer(graph, self._decodable, self.holes)
         self._decoder = OnlineDecoder(graph, self._decodable, self.holes, rescorer, observer)
         self.policy = Policy(model.grammar, graph, self._who_spoke, self._lips_moved)
 
@@ -112,7 +108,3 @@ class CommandSpotter:
         if hypothesis.use is Use.LIPS:
             return True
         return self._synchrony is not None and self._synchrony.passes(*self._sound_of(hypothesis.path))
-
-    def _trust_in_lips(self, path: Path) -> float:
-        """Even odds mean that nothing can be told, as in loud noise, and that is when lips are needed most."""
-        return min(2 * self._synchrony.probability(*self._sound_of(path)), 1.0) if self._synchrony else 1.0

@@ -128,6 +128,13 @@ def context_features(
     )
 
 
+def mouthing(path: Path, powers: Floats, first_frame: int) -> Floats:
+    """Lips have no phone loop. In its place, a mouth speaks wherever it moves as it does in the words."""
+    usual = np.median(powers[path.start - first_frame : path.stop - first_frame])
+    speech: Floats = _SURE_SPEECH_NATS * np.pad(np.minimum(powers / usual, 1), (0, 1))
+    return speech
+
+
 def joint_log_odds(each: Iterable[float]) -> float:
     """That all of some independent claims are true."""
     surprise = sum(max(-one, 0) + math.log1p(math.exp(-abs(one))) for one in each)

@@ -1,6 +1,5 @@
 """The second pass: decode a candidate again on the best scores, and verify each word and what lies around."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -15,6 +14,7 @@ from lipwire.recognition.confidence import (
     WordEvidence,
     context_features,
     joint_log_odds,
+    mouthing,
     probability,
     word_evidence,
 )
@@ -22,6 +22,7 @@ from lipwire.recognition.graph import DecodingGraph
 from lipwire.recognition.holes import Holes
 from lipwire.search.tokens import HISTORY_FRAMES
 from lipwire.search.viterbi import Decoder, Path
+from lipwire.vision.synchrony import MARGIN_FRAMES
 
 SLACK_FRAMES = 12  # the second pass may begin a phrase this much before the first did
 _LEAST_PAUSE_FRAMES = 4  # between two commands in a run; with less, "go on" would be "go" and "on"
@@ -88,15 +89,8 @@ class Hypothesis:
 
 
 class Rescorer:
-    def __init__(
-        self,
-        graph: DecodingGraph,
-        decodable: Decodable,
-        holes: Holes,
-        trust_in_lips: Callable[[Path], float],
-    ) -> None:
+    def __init__(self, graph: DecodingGraph, decodable: Decodable, holes: Holes) -> None:
         self._graph, self._decodable, self._holes = graph, decodable, holes
-        self._trust_in_lips = trust_in_lips
         self._decoder = Decoder(graph.network)
 
     def rescore(self, candidate: Path, now: int, settled: int) -> list[Hypothesis]:
@@ -147,9 +141,9 @@ class Rescorer:
         use = covered or (Use.AUDIO if decodable.sound else None)
         if use is None or first >= last:
             return None
-        scores = decodable.second_pass(
-            start, stop, use, self._trust_in_lips(candidate) if use is Use.BOTH else 1.0
-        )
+        lips_share = decodable.lips_share(first - MARGIN_FRAMES, stop) if use is Use.BOTH else 1.0
+        use = use if lips_share else Use.AUDIO
+        scores = decodable.second_pass(start, stop, use, lips_share)
         rows = slice(first - start, last - start)
         self._decoder.restart(first)
         self._decoder.advance(
@@ -163,12 +157,14 @@ class Rescorer:
             max(settled, holes.ignored_until(path.start)), path.stop if is_wake else followed_at or now
         )
         lost = use is not Use.LIPS and holes.lost_within(path.start - _TOUCHING_FRAMES, counted.stop)
+        powers = decodable.powers(use)(start, stop - 1)
+        speech = mouthing(path, powers, start) if use is Use.LIPS else scores.loop
         return Hypothesis(
             path,
             graph.texts(path),
             use,
             word_evidence(path, scores, start, graph, graph.speech.verifiers[use]),
-            context_features(path, scores.loop, decodable.powers(use)(start, stop - 1), start, counted),
+            context_features(path, speech, powers, start, counted),
             graph.speech.verifiers[use],
             interrupted=lost or holes.ignored_frames(path.start + _LEAST_PAUSE_FRAMES, counted.stop) > 0,
         )

@@ -11,7 +11,7 @@ import numpy as np
 from msgspec import Struct
 
 from lipwire.arrays import Floats
-from lipwire.features.lips import LipFrontEnd, LipNetwork, LipTrack, shared_session
+from lipwire.features.lips import NETWORK_FEATURES, LipFrontEnd, LipNetwork, LipTrack, shared_session
 from lipwire.features.spectrum import SHIFT_SAMPLES, WINDOW_SAMPLES, mel_filters, power_spectra
 from lipwire.inputs import FRAME_S, FRAME_SAMPLES
 from lipwire.vision.types import CROP_SHAPE, Mouth
@@ -33,9 +33,10 @@ class SynchronyModel(Struct, frozen=True):
     scale: float  # from summed dot products to log odds, as calibrated on faces that the networks never saw
     bias: float  # added for each frame in view
     threshold: float  # the log odds that `require_lips` asks for
+    least_movement: float  # and the movement, since in noise a resting mouth is hard to contradict
 
     def __post_init__(self) -> None:
-        if not math.isfinite(self.scale + self.bias + self.threshold):
+        if not math.isfinite(self.scale + self.bias + self.threshold + self.least_movement):
             raise ValueError("the synchrony check is out of range")
 
 
@@ -78,20 +79,22 @@ class Synchrony:
             track.add(mouth.crop, mouth.time_s - self.offset_s, mouth.quality, mouth.face)
 
     def log_odds(self, samples: Floats, start: int) -> float:
-        """That the mouth made the sound, from even odds."""
+        """That the mouth made the sound, from even odds: near 0 if nothing can be told."""
         scores = self._scores_by_lag(samples, start, _SLACK_FRAMES)
         return float(np.logaddexp.reduce(scores)) - math.log(len(scores))
 
-    def probability(self, samples: Floats, start: int) -> float:
-        """Near 1 for the talker, near 0 for a bystander, and near 0.5 if nothing can be told."""
-        return (1 + math.tanh(self.log_odds(samples, start) / 2)) / 2
+    def movement(self, samples: Floats, start: int) -> float:
+        """The spread of the network's features, which are trained to ignore a sensor's noise and a sway."""
+        features = self._track.features(start, start + len(samples) // FRAME_SAMPLES)[:, -NETWORK_FEATURES:]
+        return math.sqrt(features.var(axis=0).mean())
 
     def passes(self, samples: Floats, start: int) -> bool:
         """What `require_lips` asks of an utterance and its margins."""
         frames = len(samples) // FRAME_SAMPLES
         if frames < _FEWEST_FRAMES or self._track.quality(start, start + frames).mean() < _LEAST_SEEN:
             return False
-        return self.log_odds(samples, start) > self._model.threshold
+        moved = self.movement(samples, start) >= self._model.least_movement
+        return moved and self.log_odds(samples, start) > self._model.threshold
 
     def estimate_offset_s(self, samples: Floats, start: int) -> float | None:
         """From one utterance, within 0.3 s of the present offset; None if it is unclear."""
@@ -121,4 +124,5 @@ class Synchrony:
         lips = self._track.embeddings(first, last) * seen[:, None]
         sound = self._sound.run(None, {"powers": band_powers(samples)[None]})[0][0]
         sums = np.array([np.vdot(lips[lag : lag + frames], sound) for lag in lags])
-        return self._model.scale * sums + self._model.bias * float(seen[most_lag:][:frames].sum())
+        scores: Floats = self._model.scale * sums + self._model.bias * seen[most_lag:][:frames].sum()
+        return scores

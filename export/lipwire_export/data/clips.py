@@ -42,6 +42,9 @@ class Film:
         kept = (self.times_s >= first_s) & (self.times_s < last_s)
         return Film(self.crops[kept], self.times_s[kept], self.qualities[kept])
 
+    def every_other(self, first: int = 0) -> "Film":
+        return Film(self.crops[first::2], self.times_s[first::2], self.qualities[first::2])
+
     def mouths(self) -> Iterator[Mouth]:
         for crop, time_s, quality in zip(
             self.crops, self.times_s.tolist(), self.qualities.tolist(), strict=True

@@ -11,7 +11,7 @@ from lipwire.features.lips import SPLICE_OFFSETS_S, LipFrontEnd, LipTrack
 from lipwire_export.data.clips import Film
 from lipwire_export.methods import LipFeatures
 
-_COMPONENTS = 24  # beside the network, more of them read no better
+_COMPONENTS, _TAKES_A_COMPONENT = (24, 72), 4  # a few takes cannot show what the finer ones mean
 _PAPER_COMPONENTS = 12
 _COMPONENT_GAIN = 2.0  # against the network's unit variances; it matters because LDA is shrunk towards them
 _PCA_PICTURES = 10_000
@@ -21,19 +21,20 @@ def fit_front_end(films: Sequence[Film], kind: LipFeatures, rng: np.random.Gener
     """The pretrained network knows how any mouth speaks, and the components what is special to this one."""
     if kind is LipFeatures.PAPER:
         return LipFrontEnd(_principal_components(films, _PAPER_COMPONENTS, rng))
-    return LipFrontEnd(_principal_components(films, _COMPONENTS, rng), synchrony_model().lips)
+    count = int(np.clip(len(films) // _TAKES_A_COMPONENT, *_COMPONENTS))
+    return LipFrontEnd(_principal_components(films, count, rng), synchrony_model().lips)
 
 
 def lip_features(front_end: LipFrontEnd, film: Film, frames: int) -> tuple[Floats, Floats]:
     """(frames, front_end.width) of unprojected features, and (frames,) of how well each was seen."""
-    track = _track(front_end, film)
+    track = lip_track(front_end, film)
     return track.features(0, frames), track.quality(0, frames)
 
 
 def paper_features(front_end: LipFrontEnd, film: Film, frames: int) -> tuple[Floats, Floats]:
     """What a flat start needs: (frames, 24) of components and deltas, and (frames,) of movement."""
     pixels_only = LipFrontEnd(front_end.components)
-    track = _track(pixels_only, film)
+    track = lip_track(pixels_only, film)
     return track.features(0, frames) @ paper_matrix(pixels_only), track.powers(0, frames)
 
 
@@ -45,7 +46,7 @@ def paper_matrix(front_end: LipFrontEnd) -> Floats:
     return np.pad(matrix, ((0, front_end.width - len(matrix)), (0, 0))).astype(np.float32)
 
 
-def _track(front_end: LipFrontEnd, film: Film) -> LipTrack:
+def lip_track(front_end: LipFrontEnd, film: Film) -> LipTrack:
     track = LipTrack(front_end, len(film.times_s))
     for mouth in film.mouths():
         track.add(mouth.crop, mouth.time_s, mouth.quality)

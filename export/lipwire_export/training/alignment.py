@@ -7,6 +7,7 @@ from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import grey_closing, grey_erosion
 
 from lipwire.arrays import Floats, Ints
 from lipwire.errors import InputError
@@ -31,6 +32,9 @@ _SILENCE_WEIGHT = 6.0  # of those nats in alignment: a word's own states would c
 _ANY_WORD, _ANY_WORD_STATES = "", 3  # stands in for a word with no spelling
 _MOST_MISFIT_NATS = 2.0  # a frame, below the phone loop
 _FEWEST_VOICED_FRAMES = 5  # the shortest syllable
+_HELD_FRAMES = 15
+_SMEAR_FRAMES = 9  # over which the measure of movement spreads an instant
+_STILLNESS_NATS = 30.0  # a frame: more than a word's own states gain on a resting mouth
 _CUTS_A_JOB = 100
 
 
@@ -110,11 +114,17 @@ def _unaligned(clip: Clip, with_sound: bool, with_film: bool) -> Cut:
 
 def _by_lips(cuts: Sequence[Cut], front_end: LipFrontEnd | None) -> list[Utterance]:
     assert front_end
-    return [
-        Utterance(cut.words, *paper_features(front_end, cut.film, len(cut.states)))
-        for cut in cuts
-        if cut.film
-    ]
+    utterances = []
+    for cut in cuts:
+        assert cut.film
+        features, powers = paper_features(front_end, cut.film, len(cut.states))
+        # A mouth rests a little differently after each take, and a word's last states would claim that.
+        # So stillness speaks against a word, unless it is as brief as the hold of a vowel.
+        between = (np.percentile(powers[_PAD_FRAMES:-_PAD_FRAMES], 25) * powers.max()) ** 0.5
+        lasting = grey_erosion(grey_closing(powers, _HELD_FRAMES), _SMEAR_FRAMES)
+        moving = np.clip(np.log(lasting / between), -1, 1)
+        utterances.append(Utterance(cut.words, features, powers, -_STILLNESS_NATS * moving))
+    return utterances
 
 
 def _by_sound(cuts: Sequence[Cut], spellings: Spellings) -> tuple[list[Utterance], set[str]]:

@@ -15,6 +15,8 @@ from lipwire_export.data.jitter import jitter
 from lipwire_export.data.levels import speech_power
 
 _FADE = np.linspace(0, 1, FRAME_SAMPLES // 2, dtype=np.float32)
+_MOST_REST_PICTURES, _REST_PICTURE_S = 8, 0.25  # two seconds, the whole memory of the lips' mean
+_SHED_SHARE = 0.25  # of copies lose every other picture, as in dim light or on a busy board
 _LOWEST_SNR_DB = 0  # below this a copy teaches more of the noise than of the word
 _LOWEST_SNR_WITH_LIPS_DB = -5  # with a camera, louder rooms are the point
 
@@ -96,9 +98,18 @@ def augmented(
             sound, background, rng, lowest_snr_db=_LOWEST_SNR_WITH_LIPS_DB if film else _LOWEST_SNR_DB
         )
     if film:
-        late_s = rng.normal(0, 0.01)
+        if rng.random() < _SHED_SHARE:
+            film = film.every_other(int(rng.integers(2)))
+        film, late_s = _after_a_rest(film, rng), rng.normal(0, 0.01)
         film = Film(jitter(film.crops.astype(np.float32), rng), film.times_s + late_s, film.qualities)
     return replace(cut, sound=sound, film=film)
+
+
+def _after_a_rest(film: Film, rng: np.random.Generator) -> Film:
+    """A live camera has watched the face for longer than a take has, so its running mean is slower."""
+    earlier_s = np.arange(-int(rng.integers(_MOST_REST_PICTURES + 1)), 0) * _REST_PICTURE_S
+    first = np.zeros(len(earlier_s), int)
+    return Film.joined([Film(film.crops[first], film.times_s[0] + earlier_s, film.qualities[first]), film])
 
 
 def join(parts: Sequence[Cut], rng: np.random.Generator, mean_pause_frames: float = 3) -> Cut:

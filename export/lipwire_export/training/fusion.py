@@ -8,14 +8,13 @@ from scipy.special import logsumexp
 
 from lipwire.arrays import Floats
 from lipwire.features.activity import swing_db
-from lipwire.features.lips import LipTrack
 from lipwire.inputs import HOP_FRAMES, Use
 from lipwire.model.schema import Fusion, Speech
-from lipwire.recognition.acoustic import AcousticModel, Decodable
-from lipwire.recognition.holes import Holes
+from lipwire.recognition.acoustic import AcousticModel
 from lipwire.search.segment import SegmentScorer
 from lipwire_export.data.augment import babble, mix, noise_bed
 from lipwire_export.data.background import Background
+from lipwire_export.lips.front_end import lip_track
 from lipwire_export.training.cuts import Cut, augmented
 
 _SWINGS_DB = np.arange(0.0, 42, 2)
@@ -61,14 +60,9 @@ def average_fusion(fusions: Sequence[Fusion]) -> Fusion | None:
 def _losses(model: AcousticModel, cut: Cut, sound: Floats) -> tuple[float, Floats]:
     """The swing that the stream would measure, and for each weight the surprise at the cut's words."""
     frames = len(cut.states)
-    assert model.speech.lips
-    decodable = Decodable(
-        model, model.sound_track(frames), LipTrack(model.speech.lips.front_end, frames), Holes()
-    )
-    assert decodable.sound and decodable.lips and cut.film
-    decodable.sound.add(sound)
-    for mouth in cut.film.mouths():
-        decodable.lips.add(mouth.crop, mouth.time_s, mouth.quality)
+    decodable = model.decodable_of(sound)
+    assert model.speech.lips and decodable.sound and cut.film
+    decodable.lips = lip_track(model.speech.lips.front_end, cut.film)
     start, stop = 0, frames // HOP_FRAMES * HOP_FRAMES - HOP_FRAMES
     heard, seen = (decodable.second_pass(start, stop, use).states for use in (Use.AUDIO, Use.LIPS))
     vocabulary, losses = model.speech.vocabulary, np.zeros(len(_WEIGHTS))

@@ -16,17 +16,20 @@ from lipwire_export.training.examples import Modality
 class Sizes(NamedTuple):
     dimensions: int
     filler_gaussians: int
+    shrinkage_takes: float = 1.0  # over the takes of a word, this is the LDA's shrinkage
+    spread_takes: float = 0.0  # and this is how much more a new take varies than those that were learnt
 
 
 # More of either gained nothing on the development sets, and the first pass pays for them in every frame.
 SIZES = {
     Modality.FIRST_PASS: Sizes(48, 48),
     Modality.SECOND_PASS: Sizes(96, 96),
-    Modality.LIPS: Sizes(56, 48),
+    # Backwards, a mouth passes through a word's own shapes. A larger filler learns them, and beats the word.
+    Modality.LIPS: Sizes(48, 6, 3.0, 7.0),
 }
 # A projection gives a state unit variance on average. A few takes cannot show a much smaller one.
 VARIANCE_FLOOR = 0.7
-_LEAST_SHRINKAGE, _SHRINKAGE_TAKES = 0.05, 1.0  # the second is divided by the takes of a word
+_LEAST_SHRINKAGE = 0.05
 _FRAMES_A_GAUSSIAN = 50
 _MOST_FILLER_FRAMES = 30_000
 
@@ -42,8 +45,10 @@ def fit_discriminants(
     count = min(sizes.filler_gaussians // 2, len(outside) // _FRAMES_A_GAUSSIAN + 1)
     clusters = MiniBatchKMeans(count, max_iter=3, random_state=0).fit_predict(raw[outside].astype(np.float32))
     classes = np.r_[states[states >= 0] + count, clusters]
-    shrinkage = _LEAST_SHRINKAGE + _SHRINKAGE_TAKES / takes_a_word
-    return discriminants(raw, np.r_[rows[states >= 0], outside], classes, sizes.dimensions, shrinkage)
+    shrinkage = _LEAST_SHRINKAGE + sizes.shrinkage_takes / takes_a_word
+    found = discriminants(raw, np.r_[rows[states >= 0], outside], classes, sizes.dimensions, shrinkage)
+    scale = (1 + sizes.spread_takes / takes_a_word) ** -0.5
+    return Projection(found.matrix * scale, found.offset * scale)
 
 
 def standardised(matrix: Floats, raw: Floats, rows: Ints) -> Projection:

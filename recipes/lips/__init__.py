@@ -1,0 +1,1 @@
+"""The pretrained lip front end and the synchrony check."""
