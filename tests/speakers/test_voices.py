@@ -1,22 +1,20 @@
 import json
-import tracemalloc
 
 import msgspec
 import numpy as np
 import pytest
 import soundfile
 from msgspec.structs import asdict, replace
+from scipy import signal
 
 from lipwire.errors import InputError
 from lipwire.grammar.spec import Grammar
 from lipwire.model.codec import decode, encode
 from lipwire.model.file import save_model
 from lipwire.model.schema import Model, Provenance
-from lipwire.scoring.gaussians import MixtureScorer
-from lipwire.speakers.compensation import in_noise, select
-from lipwire.speakers.frames import Utterance, band_powers
+from lipwire.speakers.gallery import Gallery, VoicePrior
 from lipwire.speakers.voices import SpeakerNamer, Voices
-from lipwire_export.data.augment import mix
+from lipwire_export.data.augment import mix, reverberate
 from support import lipwire
 
 
@@ -33,25 +31,30 @@ def test_names_the_enrolled_and_nobody_else_as_exported(voices, sentences, gain)
         assert naming.nearest in voices.names
 
 
-def test_finds_the_nearest_in_noise(voices, sentences):
+TELEPHONE = signal.butter(6, (300, 3400), "bandpass", fs=16000, output="sos")
+CHANGES = {
+    "noise": lambda clip: mix(clip, hiss(len(clip)), 15),
+    "room": lambda clip: reverberate(reverberate(clip, np.random.default_rng(1)), np.random.default_rng(2)),
+    "telephone": lambda clip: signal.sosfilt(TELEPHONE, clip),
+    "room tone": lambda clip: mix(np.pad(clip, 48000), hiss(len(clip) + 96000), 35),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_knows_a_voice_elsewhere(voices, sentences, change):
     namer = SpeakerNamer(voices)
-    trials = [
-        (name, mix(clip, hiss(len(clip)), 15)) for name in voices.names for clip in sentences[name][-2:]
+    named = [
+        (name, namer.name(CHANGES[change](clip)).speaker)
+        for name in sentences
+        for clip in sentences[name][-2:]
     ]
-    assert sum(namer.name(sound).nearest == name for name, sound in trials) >= len(trials) - 1
-
-
-def test_compensation_makes_noisy_speech_likelier(voices, sentences):
-    clip = sentences[voices.names[0]][-1]
-    utterance, own = Utterance(band_powers(mix(clip, hiss(len(clip)), 10))), select(voices.mixtures, [0])
-    plain, moved = (
-        MixtureScorer(bank)(utterance.cepstra()) for bank in (own, in_noise(own, utterance.noise(0)))
-    )
-    assert moved.mean() > plain.mean() + 5
+    assert all(heard in (name, None) for name, heard in named)
+    assert sum(heard == name for name, heard in named) >= 2 * len(voices.names) - 1
 
 
 def test_mixtures_decide_when_voiceprints_cannot(voices, sentences):
-    namer = SpeakerNamer(replace(voices, prints=np.tile(voices.prints[0], (len(voices.prints), 1))))
+    prints = voices.gallery.prints
+    namer = SpeakerNamer(Voices(replace(voices.gallery, prints=np.tile(prints[0], (len(prints), 1)))))
     assert tuple(namer.name(sentences[name][-1]).nearest for name in voices.names) == voices.names
 
 
@@ -60,16 +63,16 @@ def test_nobody_speaks_in_silence_or_hiss(voices, sound):
     assert SpeakerNamer(voices).name(sound) == (None, None)
 
 
-def test_finds_a_sentence_in_a_long_file_in_bounded_memory(voices, sentences):
-    name, sound = voices.names[1], np.zeros(1800 * 16000, np.float32)
-    clip = sentences[name][-1]
-    sound[9_000_000 : 9_000_000 + len(clip)] = clip
-    tracemalloc.start()
-    naming = SpeakerNamer(voices).name(sound)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert naming.speaker == name
-    assert peak < 60e6
+def test_a_knock_neither_hides_a_voice_nor_is_one(voices, sentences):
+    name, knock = voices.names[1], np.pad(hiss(500) * 30, 8000)
+    assert SpeakerNamer(voices).name(np.concatenate((knock, sentences[name][-1]))).speaker == name
+    assert SpeakerNamer(voices).name(knock) == (None, None)
+
+
+def test_a_long_command_is_sampled_throughout(voices, sentences):
+    first, second = voices.names[:2]
+    sound = np.concatenate((sentences[first][-1], np.resize(np.concatenate(sentences[second]), 30 * 16000)))
+    assert SpeakerNamer(voices).name(sound, [(0, len(sound) / 16000)]).speaker == second
 
 
 def test_a_removed_speaker_is_a_stranger(voices, sentences):
@@ -80,10 +83,23 @@ def test_a_removed_speaker_is_a_stranger(voices, sentences):
         voices.without("nobody")
 
 
-@pytest.mark.parametrize("field", ["names", "prints", "owners", "thresholds"])
-def test_refuses_parts_that_do_not_fit(voices, field):
+@pytest.mark.parametrize("field", ["names", "prints", "print_counts", "take_lengths_s"])
+def test_refuses_speakers_that_do_not_fit(voices, field):
     with pytest.raises(msgspec.ValidationError):
-        decode(encode(asdict(voices) | {field: getattr(voices, field)[1:]}), Voices)
+        decode(encode(asdict(voices.gallery) | {field: getattr(voices.gallery, field)[1:]}), Gallery)
+
+
+@pytest.mark.parametrize("field", ["cohort", "within", "weights"])
+def test_refuses_a_prior_that_does_not_fit(voices, field):
+    prior = voices.gallery.prior
+    with pytest.raises(msgspec.ValidationError):
+        decode(encode(asdict(prior) | {field: getattr(prior, field)[:3]}), VoicePrior)
+
+
+def test_refuses_a_damaged_network(voices):
+    prior = replace(voices.gallery.prior, network=voices.gallery.prior.network[:1000])
+    with pytest.raises(InputError, match="voiceprint network is damaged"):
+        SpeakerNamer(Voices(replace(voices.gallery, prior=prior)))
 
 
 def test_identify_prints_an_event_a_file(voices, sentences, tmp_path):

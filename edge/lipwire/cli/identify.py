@@ -8,7 +8,6 @@ import typer
 from lipwire.errors import InputError
 
 app = typer.Typer()
-_MOST_HEARD_S = 48  # more speech than this no longer changes the answer
 
 
 @app.command()
@@ -22,7 +21,7 @@ def identify(
     from lipwire.devices.media import read_loudest
     from lipwire.events import Speaker
     from lipwire.model.file import load_model
-    from lipwire.speakers.voices import SpeakerNamer
+    from lipwire.speakers.voices import LONGEST_S, SpeakerNamer
 
     voices = load_model(model).voices
     if voices is None or not voices.names:
@@ -30,5 +29,5 @@ def identify(
     namer, stamper = SpeakerNamer(voices), Stamper("")
     for path in media:
         stamper.source = str(path)
-        nearest, speaker = namer.name(read_loudest(path, _MOST_HEARD_S))
+        nearest, speaker = namer.name(read_loudest(path, LONGEST_S))
         print_event(stamper.stamp(Speaker(nearest=nearest, speaker=speaker)))

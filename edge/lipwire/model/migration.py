@@ -25,6 +25,7 @@ _NO_SCORES = ["<f4", [0], b"", None]
 def from_format_1(body: bytes | memoryview) -> bytes:
     """Raises `msgspec.DecodeError` if it is no model."""
     model = msgspec.msgpack.decode(body, type=dict[str, Any])
+    model["voices"] = model.get("voices") and {"format_1": model["voices"]}
     try:
         if model.get("speech"):
             model["speech"] = _speech(model["speech"])

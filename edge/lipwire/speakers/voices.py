@@ -1,65 +1,43 @@
-"""The enrolled speakers, and the naming of whoever spoke."""
+"""The speakers that a model knows, and the naming of whoever spoke."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from lipwire.arrays import Floats, Ints
+from lipwire.arrays import Floats
 from lipwire.errors import InputError
-from lipwire.inputs import SAMPLE_RATE
-from lipwire.scoring.gaussians import Mixtures, MixtureScorer
-from lipwire.speakers.compensation import in_noise, select
-from lipwire.speakers.frames import CEPSTRA, SLOPES, WARPS, Utterance, band_powers, loudest, pieces
-from lipwire.speakers.network import Network, unit, voiceprint
+from lipwire.speakers.bands import FRAMES_A_SECOND
+from lipwire.speakers.format_1.gallery import Format1Gallery
+from lipwire.speakers.gallery import Gallery, GalleryScorer
+from lipwire.speakers.speech import Spans, spoken_powers
 
-SWING_KNOTS_DB = (15.0, 25.0, 35.0)  # loud noise, some noise, quiet. What follows has a value at each.
-_MIXTURE_WEIGHTS = (0.04, 0.05, 0.12)  # cosine a nat: noise hurts mixtures more than voiceprints
-_NOISE_DISCOUNTS_DB = (3.0, 7.0, 15.0)  # the quietest frames hold weak speech too, and in quiet little else
-
-_MARGIN_S = 0.1  # a word's weak start and end lie just outside its span
-_SENTENCE_FRAMES = 300  # the mixtures are less sure of anything shorter, and count for less
-_ATTENTION = 10  # how strongly a speaker's voiceprints that resemble the utterance outweigh the rest
-_SHORTLIST = 10  # only the closest speakers have their mixtures scored, so a crowd costs little more
-_ANYONE_WEIGHT = 3  # the background model counts as this many rivals
-_FRAME_NATS = (-3.0, 6.0)  # the most that one frame can say against a speaker, and for one
+LONGEST_S = 48  # of a file: more speech than this no longer changes the answer
+_EVENT_FRAMES = 4 * FRAMES_A_SECOND  # the most that are scored of a command, whose event must not wait
+_BLOCK_FRAMES = 50  # longer speech is sampled in stretches that span a syllable or two
 
 
-class Voices(Struct, frozen=True, eq=False):
-    names: tuple[str, ...]
-    network: Network
-    prints: Floats  # (voiceprints, views · width), of unit length
-    owners: Ints  # (voiceprints,): ascending indices into `names`
-    mixtures: Mixtures  # one for each speaker, and last the background model
-    thresholds: Floats  # the score that earns a name, at each of SWING_KNOTS_DB
+class Voices(Struct, frozen=True, eq=False, forbid_unknown_fields=True):
+    gallery: Gallery | None = None
+    format_1: Format1Gallery | None = None  # their recordings are not kept, so they cannot be converted
 
     def __post_init__(self) -> None:
-        count = len(self.names)
-        if len(set(self.names)) != count or not all(self.names):
+        if len(set(self.names)) != len(self.names) or not all(self.names):
             raise ValueError("a speaker's name is empty or repeated")
-        width = len(WARPS) * len(self.network.biases[-1])
-        if self.owners.dtype.kind != "i" or self.prints.shape != (*self.owners.shape, width):
-            raise ValueError("the voiceprints do not fit the speaker network")
-        if set(self.owners.flat) != set(range(count)) or (np.diff(self.owners) < 0).any():
-            raise ValueError("the speakers do not match their voiceprints")
-        if len(self.mixtures.sizes) != count + 1 or self.mixtures.means.shape[1] != CEPSTRA + SLOPES:
-            raise ValueError("the speakers do not match their mixtures")
-        if self.thresholds.shape != (len(SWING_KNOTS_DB),):
-            raise ValueError("the speaker thresholds are incomplete")
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(name for gallery in (self.gallery, self.format_1) if gallery for name in gallery.names)
 
     def without(self, name: str) -> "Voices":
         if name not in self.names:
             raise InputError(f"nobody called {name!r} is enrolled. Choose from: {', '.join(self.names)}.")
-        leaving = self.names.index(name)
-        return replace(
-            self,
-            names=self.names[:leaving] + self.names[leaving + 1 :],
-            prints=self.prints[self.owners != leaving],
-            owners=(self.owners - (self.owners > leaving))[self.owners != leaving],
-            mixtures=select(self.mixtures, np.delete(np.arange(len(self.names) + 1), leaving)),
-        )
+        if self.format_1 and name in self.format_1.names:
+            return replace(self, format_1=self.format_1.without(name) if self.format_1.names[1:] else None)
+        assert self.gallery
+        others = [other for other in self.gallery.names if other != name]
+        return replace(self, gallery=self.gallery.only(others) if others else None)
 
 
 class Naming(NamedTuple):
@@ -73,49 +51,29 @@ class SpeakerNamer:
     """Holds no state between calls, so streams can share one."""
 
     def __init__(self, voices: Voices) -> None:
-        self._voices = voices
-        self._first_prints = np.searchsorted(voices.owners, np.arange(len(voices.names)))
+        self._format_1 = voices.format_1
+        self._current = voices.gallery and (voices.gallery.prior.embedder(), GalleryScorer(voices.gallery))
 
-    def name(self, samples: Floats, words: Sequence[tuple[float, float]] = ()) -> Naming:
+    def name(self, samples: Floats, words: Spans = ()) -> Naming:
         """Who speaks in this 16 kHz sound. Nobody is nearest to silence or to steady noise.
 
         `words` are the starts and ends, in seconds and in order, of the words that a recognizer found in it.
         """
-        if words:
-            start_s, end_s = max(words[0][0] - _MARGIN_S, 0), words[-1][1] + _MARGIN_S
-            samples = samples[round(start_s * SAMPLE_RATE) : round(end_s * SAMPLE_RATE)]
-        utterance = Utterance(band_powers(loudest(pieces(samples))))
-        if not (self._voices.names and utterance.has_speech):
+        candidates = []
+        if self._current and len(powers := spoken_powers(samples, words)):
+            embed, scorer = self._current
+            limit = _EVENT_FRAMES if words else LONGEST_S * FRAMES_A_SECOND
+            candidates.append(scorer.best(embed(_sampled(powers, limit))))
+        if self._format_1 and (candidate := self._format_1.best(samples, words)):
+            candidates.append(candidate)
+        if not candidates:
             return Naming(None, None)
-        index, score = self.best(utterance)
-        nearest = self._voices.names[index]
-        threshold = np.interp(utterance.swing_db, SWING_KNOTS_DB, self._voices.thresholds)
-        return Naming(nearest, nearest if score >= threshold else None)
+        nearest, margin = max(candidates, key=lambda candidate: candidate[1])
+        return Naming(nearest, nearest if margin >= 0 else None)
 
-    def best(self, utterance: Utterance, absent: int | None = None) -> tuple[int, float]:
-        """The likeliest speaker and their score, as if speaker `absent` had never enrolled."""
-        cosines = self._cosines(utterance)
-        ranking = np.argsort(-cosines)
-        shortlist = ranking[ranking != absent][:_SHORTLIST]
-        weight = np.interp(utterance.swing_db, SWING_KNOTS_DB, _MIXTURE_WEIGHTS)
-        weight *= min(1, len(utterance.powers) / _SENTENCE_FRAMES) ** 0.7
-        scores = cosines[shortlist] + weight * self._likelihood_ratios(utterance, shortlist)
-        return int(shortlist[scores.argmax()]), float(scores.max())
 
-    def _cosines(self, utterance: Utterance) -> Floats:
-        """With a blend of each speaker's voiceprints: for a command, mostly their takes of that word."""
-        heard, prints = voiceprint(self._voices.network.embed(utterance)), self._voices.prints
-        weighted = prints * np.exp(_ATTENTION * (prints @ heard))[:, None]
-        cosines: Floats = unit(np.add.reduceat(weighted, self._first_prints)) @ heard
-        return cosines
-
-    def _likelihood_ratios(self, utterance: Utterance, speakers: Ints) -> Floats:
-        """Nats a frame by which each speaker's mixture beats a blend of the others and the background."""
-        bank = select(self._voices.mixtures, np.append(speakers, len(self._voices.names)))
-        noise = utterance.noise(float(np.interp(utterance.swing_db, SWING_KNOTS_DB, _NOISE_DISCOUNTS_DB)))
-        logs = MixtureScorer(in_noise(bank, noise))(utterance.cepstra())
-        likelihoods = np.exp(logs - logs.max(axis=1, keepdims=True), dtype=float)
-        own, anyone = likelihoods[:, :-1], _ANYONE_WEIGHT * likelihoods[:, -1:]
-        rivals = (own @ (1 - np.eye(len(speakers))) + anyone) / (len(speakers) - 1 + _ANYONE_WEIGHT)
-        ratios: Floats = np.clip(np.log(own / rivals), *_FRAME_NATS).mean(axis=0)
-        return ratios
+def _sampled(powers: Floats, limit: int) -> Floats:
+    if len(powers) <= limit:
+        return powers
+    starts = np.linspace(0, len(powers) - _BLOCK_FRAMES, limit // _BLOCK_FRAMES, dtype=int)
+    return np.concatenate([powers[start : start + _BLOCK_FRAMES] for start in starts])

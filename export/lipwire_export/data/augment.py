@@ -16,11 +16,13 @@ def change_speed(samples: Floats, speed: float) -> Floats:
     return np.asarray(soxr.resample(samples, SAMPLE_RATE * speed, SAMPLE_RATE, "QQ"))
 
 
-def reverberate(samples: Floats, rng: np.random.Generator) -> Floats:
-    """Add the tail of a room: noise that falls 60 dB in 0.15 to 0.7 s, 0 to 15 dB below the direct sound."""
+def reverberate(
+    samples: Floats, rng: np.random.Generator, direct_db: tuple[float, float] = (0, 15)
+) -> Floats:
+    """Add the tail of a room: noise that falls 60 dB in 0.15 to 0.7 s, `direct_db` below the direct sound."""
     length = int(rng.uniform(0.15, 0.7) * SAMPLE_RATE)
     response = recolour(rng.standard_normal(length, np.float32), 2, -1.5, rng) * np.logspace(0, -3, length)
-    response *= 10 ** (-rng.uniform(0, 15) / 20) / np.linalg.norm(response)
+    response *= 10 ** (-rng.uniform(*direct_db) / 20) / np.linalg.norm(response)
     response[0] = 1
     wet: Floats = signal.fftconvolve(samples, response.astype(np.float32))
     return wet[: len(samples)]

@@ -1,42 +1,45 @@
-"""From people's takes to their voiceprints, mixtures and the threshold for "unknown"."""
+"""From people's takes to their voiceprints and mixtures."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
 import numpy as np
-from msgspec.structs import astuple, replace
+from msgspec.structs import replace
 from scipy.cluster import hierarchy
 
 from lipwire.arrays import Floats
-from lipwire.scoring.gaussians import Mixtures
-from lipwire.speakers.frames import WARPS, Utterance, band_powers, pieces
-from lipwire.speakers.network import Network, unit, voiceprint
-from lipwire.speakers.voices import SWING_KNOTS_DB, Voices
+from lipwire.inputs import SAMPLE_RATE
+from lipwire.speakers.gallery import Gallery, VoicePrior
+from lipwire.speakers.network import Embedder, Embedding, unit
+from lipwire.speakers.speech import spoken_powers
+from lipwire.speakers.voices import Voices
+from lipwire_export.data.augment import mix, narrow_band, noise_bed, reverberate
+from lipwire_export.data.background import Background
+from lipwire_export.data.levels import frame_powers
+from lipwire_export.data.noises import recolour, synthetic_noise
 from lipwire_export.hmm.em import train_em
 from lipwire_export.hmm.model import Segments, WordHmm, to_mixtures
 from lipwire_export.hmm.recursions import LANES
-from lipwire_export.speakers.calibration import calibrate
 from lipwire_export.speakers.clustering import MAX_POINTS, find_centres, squared_distances
-from lipwire_export.speakers.copies import NoiseBank
 from lipwire_export.speakers.methods import Clustering
 from lipwire_export.speakers.prior import load_prior
 
+VARIANCE_FLOOR = 0.15  # of the speaker's overall variance: with less, a mixture learns its takes by heart
+_PIECE_SAMPLES = 6 * SAMPLE_RATE  # a long sentence
 _MAX_PIECES = 100  # of one speaker: ten minutes
-_NOISY_COPIES = 100  # of one speaker's pieces in all
-_MAX_PRINTS = 24  # of one speaker, at a byte a number
-_MAX_FRAMES = 3 * MAX_POINTS  # for one mixture
-_NOISE_BEDS = 96
 _SPEECH_SWING_DB = 8  # a piece that swings by less is a pause
 _PAUSE_DB = 25  # and so is one this far below the loudest of its clip
-VARIANCE_FLOOR = 0.15  # of the speaker's overall variance
-_EM_STEPS = 15
-_PRIOR_VARIATION = 3  # and its idea of how one voice varies, for this many times what the takes show
-_PRIOR_SPEAKERS = 15  # the network's own idea of voices counts for as many enrolled people
+_ENOUGH_COPIES = 48  # fewer pieces than this are augmented more than once each
+_DIRECT_DB = (-12, 6)  # from across a room, the echo is louder than the voice
+_ROOM_RIPPLE_DB = 5  # a room's resonances colour the voice too
+_MAX_PRINTS = 64  # of one speaker, at a byte a number
+_MAX_FRAMES = 3 * MAX_POINTS  # for one mixture
+_EM_STEPS = 8  # clustering starts it close
 
 
 def enrol(
     takes: Mapping[str, Sequence[Floats]],
-    background: Sequence[Floats],
+    background: Background | None,
     clustering: Clustering,
     seed: int,
     keep: Voices | None = None,
@@ -47,42 +50,65 @@ def enrol(
     """
     rng = np.random.default_rng(seed)
     speech = {name: found for name, clips in takes.items() if (found := _spoken_pieces(clips, rng))}
-    voices = keep or _nobody()
+    voices = keep or Voices()
     for name in speech.keys() & voices.names:
         voices = voices.without(name)
     if not speech:
         return voices
-    if not voices.names:
-        voices = _nobody()  # a kept network would be whitened twice
-    noises = NoiseBank(background, _NOISE_BEDS, rng)
-    network = voices.network
-    hearings = [_hearings(network, sounds, noises, rng) for sounds in speech.values()]
-    if not voices.names:  # otherwise the space must stay the one that the kept voiceprints are in
-        centre, whitening = _whitening(hearings)
-        network = replace(
-            network,
-            weights=(*network.weights[:-1], network.weights[-1] @ whitening),
-            biases=(*network.biases[:-1], (network.biases[-1] - centre) @ whitening),
-        )
-        hearings = [(heard - centre) @ whitening for heard in hearings]
-    prints = [_voiceprints(heard) for heard in hearings]
-    owners = np.repeat(np.arange(len(prints)), [len(own) for own in prints])
-    cluster = partial(find_centres, method=clustering, rng=rng)
-    mixtures = to_mixtures([speaker_mixture(mixture_frames(sounds), cluster) for sounds in speech.values()])
-    together = Voices(
-        (*speech, *voices.names),
-        network,
-        np.concatenate((*prints, voices.prints), dtype=np.float32),
-        np.concatenate((owners, voices.owners + len(speech)), dtype=np.int32),
-        Mixtures(*map(np.concatenate, zip(astuple(mixtures), astuple(voices.mixtures), strict=True))),
-        voices.thresholds,
+    kept = voices.gallery
+    gallery = make_gallery(speech, kept.prior if kept else load_prior(), background, clustering, rng)
+    return replace(voices, gallery=gallery.beside(kept) if kept else gallery)
+
+
+def make_gallery(
+    speech: Mapping[str, Sequence[Floats]],
+    prior: VoicePrior,
+    background: Background | None,
+    clustering: Clustering,
+    rng: np.random.Generator,
+) -> Gallery:
+    embed, prints, lengths_s, mixtures = prior.embedder(), [], [], []
+    for sounds in speech.values():
+        embeddings = embed_augmented(sounds, embed, background, rng)
+        prints.append(_summary(np.array([one.voiceprint for one in embeddings])))
+        lengths_s.append(np.mean([one.length_s for one in embeddings]))
+        frames = mixture_frames(embeddings, rng)
+        mixtures.append(speaker_mixture(frames, partial(find_centres, method=clustering, rng=rng)))
+    counts = np.array([len(own) for own in prints], np.int32)
+    return Gallery(
+        prior, tuple(speech), np.concatenate(prints), counts, np.array(lengths_s), to_mixtures(mixtures)
     )
-    thresholds = (calibrate(together, list(speech.values()), noises, rng), voices.thresholds)
-    return replace(together, thresholds=np.average(thresholds, 0, (len(speech), len(voices.names))))
+
+
+def embed_augmented(
+    sounds: Sequence[Floats], embed: Embedder, background: Background | None, rng: np.random.Generator
+) -> list[Embedding]:
+    """Every sound as it is, and as it would be heard elsewhere."""
+    rounds = min(-(-_ENOUGH_COPIES // (3 * len(sounds))), 4)
+    copies = (copy for sound in sounds for copy in augmented(sound, rounds, background, rng))
+    return [embed(powers) for powers in map(spoken_powers, copies) if len(powers)]
+
+
+def augmented(
+    sound: Floats, rounds: int, background: Background | None, rng: np.random.Generator
+) -> Iterator[Floats]:
+    """The sound itself; then in noise, in a room and through a narrow microphone, once each a round."""
+    yield sound
+    for _ in range(rounds):
+        bed = noise_bed(background, len(sound), rng) if background else synthetic_noise(len(sound), rng)
+        yield mix(sound, bed, rng.uniform(5, 20))
+        far = recolour(reverberate(sound, rng, _DIRECT_DB), _ROOM_RIPPLE_DB, rng.normal(0, 1.5), rng)
+        yield mix(far, bed, rng.uniform(25, 50))
+        yield narrow_band(mix(recolour(sound, 3, rng.uniform(0, 3), rng), bed, rng.uniform(25, 50)))
+
+
+def mixture_frames(embeddings: Sequence[Embedding], rng: np.random.Generator) -> Floats:
+    frames = np.concatenate([one.frames for one in embeddings])
+    return frames[rng.permutation(len(frames))[:_MAX_FRAMES]]
 
 
 def speaker_mixture(frames: Floats, cluster: Callable[[Floats], Floats]) -> WordHmm:
-    """EM from the centres that `cluster` finds. It is given equal spreads, or loudness alone would decide."""
+    """EM from the centres that `cluster` finds, which is given features of equal spread."""
     variance = frames.var(axis=0) + np.float32(1e-3)
     points = frames / np.sqrt(variance)
     owners = squared_distances(points, cluster(points)).argmin(axis=1)
@@ -97,54 +123,25 @@ def speaker_mixture(frames: Floats, cluster: Callable[[Floats], Floats]) -> Word
     return train_em(start, segments, VARIANCE_FLOOR * variance.astype(float), _EM_STEPS)
 
 
-def mixture_frames(sounds: Sequence[Floats]) -> Floats:
-    return np.concatenate([Utterance(band_powers(s)).cepstra(_MAX_FRAMES // len(sounds)) for s in sounds])
-
-
-def _nobody() -> Voices:
-    prior = load_prior()
-    prints = np.zeros((0, len(WARPS) * len(prior.network.biases[-1])), np.float32)
-    return Voices(
-        (), prior.network, prints, np.zeros(0, np.int32), prior.anyone, np.zeros(len(SWING_KNOTS_DB))
-    )
-
-
 def _spoken_pieces(clips: Sequence[Floats], rng: np.random.Generator) -> list[Floats]:
     spoken = []
     for clip in filter(len, clips):
-        least_power = max(piece.var() for piece in pieces(clip)) / 10 ** (_PAUSE_DB / 10)
-        loud = (piece for piece in pieces(clip) if piece.var() > least_power)
-        spoken += [piece for piece in loud if Utterance(band_powers(piece)).swing_db >= _SPEECH_SWING_DB]
+        pieces = np.array_split(clip, len(clip) // _PIECE_SAMPLES + 1)
+        least_power = max(piece.var() for piece in pieces) / 10 ** (_PAUSE_DB / 10)
+        spoken += [piece for piece in pieces if piece.var() > least_power and _holds_speech(piece)]
     return [spoken[index] for index in rng.permutation(len(spoken))[:_MAX_PIECES]]
 
 
-def _hearings(
-    network: Network, sounds: Sequence[Floats], noises: NoiseBank, rng: np.random.Generator
-) -> Floats:
-    """(pieces, hearings, views, width): every piece as it is, and in noise."""
-    copies = int(np.clip(_NOISY_COPIES // len(sounds), 1, 8))
-    hearings = []
-    for powers in map(band_powers, sounds):
-        noisy = [noises.mix(powers, snr_db, rng) for snr_db in rng.uniform(5, 25, copies)]
-        clean, *others = (network.embed(Utterance(heard)) for heard in (powers, *noisy))
-        hearings.append([clean] * (1 + copies // 3) + others)
-    return np.array(hearings)
+def _holds_speech(piece: Floats) -> bool:
+    if not len(spoken_powers(piece)):
+        return False
+    quiet, loud = np.percentile(frame_powers(piece), (10, 100))
+    return bool(loud >= quiet * 10 ** (_SPEECH_SWING_DB / 10))
 
 
-def _voiceprints(hearings: Floats) -> Floats:
-    """One for each piece, or each cluster of pieces where there are many. Ward's method keeps words apart."""
-    prints = unit(voiceprint(hearings).mean(axis=1))
+def _summary(prints: Floats) -> Floats:
+    """The voiceprints, or where there are many their clusters. Ward's method keeps words apart."""
     if len(prints) <= _MAX_PRINTS:
         return prints
     clusters = hierarchy.fcluster(hierarchy.ward(prints), _MAX_PRINTS, "maxclust")
     return unit(np.array([prints[clusters == cluster].mean(axis=0) for cluster in np.unique(clusters)]))
-
-
-def _whitening(hearings: Sequence[Floats]) -> tuple[Floats, Floats]:
-    """A centre, and a matrix that shrinks the directions in which one person's voiceprints vary."""
-    means = np.array([heard.mean(axis=(0, 1)) for heard in hearings])
-    centre = means.mean(axis=1).sum(axis=0) / (len(means) + _PRIOR_SPEAKERS)
-    residuals = ((heard - mean).reshape(-1, len(centre)) for heard, mean in zip(hearings, means, strict=True))
-    within = np.mean([residual.T @ residual / len(residual) for residual in residuals], axis=0)
-    within = within / within.diagonal().mean() + _PRIOR_VARIATION * np.eye(len(within))
-    return centre, np.linalg.cholesky(np.linalg.inv(within)).astype(np.float32)

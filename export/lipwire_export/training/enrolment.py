@@ -2,12 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import cast
 
 import numpy as np
 from msgspec.structs import replace
 
-from lipwire.arrays import Floats
 from lipwire.errors import InputError
 from lipwire.model.schema import Model
 from lipwire.speakers.voices import Voices
@@ -35,7 +33,7 @@ def enrol_clips(
     from lipwire_export.speakers.enrol import enrol
 
     progress.stage("Enrolling the speakers")
-    voices = enrol(sounds, cast(Sequence[Floats], background or ()), options.clustering, options.seed, keep)
+    voices = enrol(sounds, background, options.clustering, options.seed, keep)
     return voices if voices.names else None
 
 

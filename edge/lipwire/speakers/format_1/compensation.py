@@ -2,15 +2,9 @@
 
 import numpy as np
 
-from lipwire.arrays import Floats, Ints
+from lipwire.arrays import Floats
 from lipwire.scoring.gaussians import Mixtures
-from lipwire.speakers.frames import CEPSTRA, SLOPES, TO_CEPSTRA, TO_LOG_BANDS
-
-
-def select(bank: Mixtures, mixtures: Ints) -> Mixtures:
-    owners = np.repeat(np.arange(len(bank.sizes)), bank.sizes)
-    rows = np.concatenate([np.flatnonzero(owners == mixture) for mixture in mixtures])
-    return Mixtures(bank.means[rows], bank.log_variances[rows], bank.log_weights[rows], bank.sizes[mixtures])
+from lipwire.speakers.format_1.frames import CEPSTRA, SLOPES, TO_CEPSTRA, TO_LOG_BANDS
 
 
 def in_noise(bank: Mixtures, noise: Floats) -> Mixtures:

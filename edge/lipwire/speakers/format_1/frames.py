@@ -1,66 +1,33 @@
-"""What speakers are told apart by: finer spectra than words need, with the gain removed but not the mean."""
+"""Features of band powers, with the gain removed but not the mean."""
 
-import heapq
-from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lipwire.arrays import Floats
-from lipwire.features.spectrum import WINDOW_SAMPLES, cosine_basis, power_spectra
-from lipwire.inputs import SAMPLE_RATE
+from lipwire.features.spectrum import cosine_basis
+from lipwire.speakers.bands import BANDS, EDGES_HZ, triangles
 
 T = TypeVar("T", bound=np.generic)
 
-BANDS = 64
 CEPSTRA = 40
 SLOPES = 16
 CONTEXT_FEATURES = 112
-PIECE_SAMPLES = 6 * SAMPLE_RATE
-MAX_PIECES = 8  # more speech than this no longer changes the answer
 _MAX_FRAMES = 240  # scored of one utterance: neighbouring frames say much the same
 _MIN_FRAMES = 10
 _MIN_SWING_DB = 3.0  # steady noise swings by less
 _MAX_SWING_DB = 60.0
 _LAGS = np.array([[-5], [-2], [-1], [0], [1], [2], [5]])
-_KNEE_HZ = 2000  # bands widen more slowly than mels do, since voices differ in the upper formants too
 
 # The network hears each utterance as if from a longer throat, as it is, and from a shorter one. It errs
 # differently on each, so the three together are surer than one, with no more weights.
 WARPS = (0.88, 1.0, 1.13)
 
-_EDGES_HZ = np.geomspace(_KNEE_HZ + 50, _KNEE_HZ + 7800, BANDS + 2) - _KNEE_HZ
-
-
-def _triangles(at_hz: Floats) -> Floats:
-    """(len(at_hz), BANDS): the response of each band."""
-    responses = [np.interp(at_hz, _EDGES_HZ[band : band + 3], (0, 1, 0)) for band in range(BANDS)]
-    return np.array(responses, np.float32).T
-
-
-_FILTERS = _triangles(np.fft.rfftfreq(WINDOW_SAMPLES, 1 / SAMPLE_RATE))
-_FILTERS = np.ascontiguousarray(_FILTERS / _FILTERS.sum(axis=0))
-_WARPINGS = [_triangles(np.clip(_EDGES_HZ[1:-1] / warp, _EDGES_HZ[1], _EDGES_HZ[-2])).T for warp in WARPS]
+_WARPINGS = [triangles(np.clip(EDGES_HZ[1:-1] / warp, EDGES_HZ[1], EDGES_HZ[-2])).T for warp in WARPS]
 _COSINES = cosine_basis(BANDS, BANDS) * np.float32(BANDS**0.5)
 TO_CEPSTRA = np.ascontiguousarray(_COSINES[:, :CEPSTRA])
 TO_LOG_BANDS = np.linalg.pinv(TO_CEPSTRA)
-
-
-def band_powers(samples: Floats) -> Floats:
-    """(frames, BANDS), 100 frames a second. Powers add, so noise can be mixed in at this stage."""
-    return power_spectra(samples) @ _FILTERS
-
-
-def pieces(samples: Floats) -> Iterator[Floats]:
-    """Equal parts, none longer than PIECE_SAMPLES."""
-    return iter(np.array_split(samples, len(samples) // PIECE_SAMPLES + 1))
-
-
-def loudest(sounds: Iterable[Floats]) -> Floats:
-    """The MAX_PIECES loudest, end to end. No others are held meanwhile."""
-    chosen = heapq.nlargest(MAX_PIECES, filter(len, sounds), key=lambda sound: float(sound.var()))
-    return np.concatenate([np.zeros(0, np.float32), *chosen])
 
 
 class Utterance:
@@ -84,10 +51,10 @@ class Utterance:
         """One for each of WARPS."""
         return [Utterance(self.powers @ warping) for warping in _WARPINGS]
 
-    def cepstra(self, limit: int = _MAX_FRAMES) -> Floats:
+    def cepstra(self) -> Floats:
         """(frames, CEPSTRA + SLOPES) for the mixtures, weak sounds included."""
         logs = _logs(self.powers)
-        heard = _thinned(np.flatnonzero(self._levels > 10**-4.5), limit)
+        heard = _thinned(np.flatnonzero(self._levels > 10**-4.5), _MAX_FRAMES)
         slopes = logs.take(heard + 2, axis=0, mode="clip") - logs.take(heard - 2, axis=0, mode="clip")
         return np.concatenate((logs[heard] @ TO_CEPSTRA, slopes @ TO_CEPSTRA[:, :SLOPES]), axis=1)
 
@@ -96,13 +63,13 @@ class Utterance:
         cepstra: Floats = _logs(self.powers[self._quiet] * 10 ** (-discount_db / 10)) @ TO_CEPSTRA
         return cepstra
 
-    def contexts(self, limit: int = _MAX_FRAMES // 2) -> Floats:
+    def contexts(self) -> Floats:
         """(frames, CONTEXT_FEATURES) for the network, of the frames that stand clear of the noise.
 
         Each has its shape, slope and bend, and which of its bands are clear enough to be believed.
         """
         clear = np.flatnonzero(self._levels >= min(0.25, max(1e-3, 2 * self._quiet_level)))
-        near = self.powers.take(_thinned(clear, limit) + _LAGS, axis=0, mode="clip")
+        near = self.powers.take(_thinned(clear, _MAX_FRAMES // 2) + _LAGS, axis=0, mode="clip")
         noise, floor = self.powers[self._quiet].mean(axis=0), np.float32(1e-5 / BANDS)
         logs = np.log(np.maximum(near - 1.5 * noise, 0.1 * near) + floor)
         shape = logs[2:5].sum(axis=0) / 3 @ _COSINES[:, :60]
