@@ -14,20 +14,16 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
-from msgspec import structs
 from scipy import optimize, special
 
 from lipwire.arrays import Floats
 from lipwire.bundled import BUILTIN_MODEL
 from lipwire.inputs import Use
 from lipwire.model.file import load_model, save_model
-from lipwire.model.schema import Model
 from lipwire.model.verifier import Logistic, Verifier
 from lipwire.recognition.rescoring import Hypothesis
-from lipwire_export.data.background import Background, load_background
-from lipwire_export.training.calibration import calibrated
+from lipwire_export.data.background import load_background
 from lipwire_export.training.phones import VERIFIERS, LearntVerifier, bundled_verifier
-from lipwire_export.training.trials import try_background
 from lipwire_export.workers import run_jobs, workers
 from recipes.development import GROUPS, Result, Sources, try_vocabulary
 from recipes.phones.speech import read_manifest
@@ -129,19 +125,6 @@ def store(learnt: dict[str, LearntVerifier]) -> None:
     VERIFIERS.write_bytes(msgspec.json.format(msgspec.json.encode(every)) + b"\n")
 
 
-def calibrate_builtin(background: Background) -> None:
-    """With the new weights, as `train` would on that background."""
-    model, verifier = load_model("builtin"), bundled_verifier(Use.AUDIO, light=False)
-
-    def verified_by(one: Verifier) -> Model:
-        return structs.replace(model, speech=structs.replace(model.speech, verifiers={Use.AUDIO: one}))
-
-    scores = [one.score for one in try_background(verified_by(verifier), background)]
-    calibration = calibrated(verifier.calibration, scores, background.hours)
-    print("builtin:", calibration, "highest scores:", np.sort(scores)[-8:].round(2))
-    save_model(verified_by(structs.replace(verifier, calibration=calibration)), BUILTIN_MODEL)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("corpus", "work", "data"):
@@ -149,15 +132,17 @@ def main() -> None:
     parser.add_argument("--reuse", action="store_true")
     arguments = parser.parse_args()
     saved = arguments.work / "development.pickle"
-    beds = [
-        arguments.corpus / row["path"]
-        for row in read_manifest(arguments.corpus)
-        if row["corpus"] == "noise" or (row["corpus"], row["split"]) == ("read_speech", "dev")
-    ]
-    with workers():
-        background = load_background(beds, arguments.work)
-        if not arguments.reuse:
-            sources = Sources(arguments.corpus, arguments.work, arguments.data, background)
+    if not arguments.reuse:
+        rows = read_manifest(arguments.corpus)
+        beds = [
+            arguments.corpus / row["path"]
+            for row in rows
+            if row["corpus"] == "noise" or (row["corpus"], row["split"]) == ("read_speech", "dev")
+        ]
+        with workers():
+            sources = Sources(
+                arguments.corpus, arguments.work, arguments.data, load_background(beds, arguments.work)
+            )
             jobs = [(group, sources, seed) for group, (_, count) in GROUPS.items() for seed in range(count)]
             saved.write_bytes(pickle.dumps(list(run_jobs(try_vocabulary, jobs))))
     vocabularies = pickle.loads(saved.read_bytes())
@@ -166,7 +151,11 @@ def main() -> None:
         store({name: fit_results(results)})
         print(f"\n{name}")
         print_figures(results, bundled_verifier(Use.AUDIO, light=name == "light"))
-    calibrate_builtin(background)
+    model = load_model("builtin")
+    speech = msgspec.structs.replace(
+        model.speech, verifiers={Use.AUDIO: bundled_verifier(Use.AUDIO, light=False)}
+    )
+    save_model(msgspec.structs.replace(model, speech=speech), BUILTIN_MODEL)
 
 
 if __name__ == "__main__":

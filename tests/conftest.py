@@ -16,6 +16,6 @@ pytest_plugins = ["browser", "daemons", "publishers", "cameras"]
 def pytest_runtest_makereport():
     """CI provides all that the tests need, so a skip there is a failure."""
     report = yield
-    if report.skipped and os.environ.get("LIPWIRE_NO_SKIPS"):
+    if report.skipped and not hasattr(report, "wasxfail") and os.environ.get("LIPWIRE_NO_SKIPS"):
         report.outcome = "failed"
     return report

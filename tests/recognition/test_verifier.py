@@ -17,7 +17,17 @@ from lipwire_export.training.calibration import MOST_RISE, calibrated
 from lipwire_export.training.phones import bundled_verifier
 
 VERIFIER = bundled_verifier(Use.AUDIO, light=False)
-CLEAR = WordFeatures(*[0.0] * len(WordFeatures._fields))._replace(margin=3.4, similarity=0.8, log_frames=3.0)
+CLEAR = WordFeatures(
+    mean_llr=2.8,
+    worst_llr=2.5,
+    mismatch=0,
+    margin=3.4,
+    clarity=3,
+    haste=0,
+    slowness=0,
+    log_frames=3,
+    log_words=1.1,
+)
 ALONE = ContextFeatures(*[0.0] * len(ContextFeatures._fields))
 
 
@@ -38,8 +48,8 @@ def test_a_clear_phrase_is_accepted_and_sure():
 @pytest.mark.parametrize(
     ("hypothesis", "objection"),
     [
-        (heard(CLEAR._replace(mean_llr=-3, worst_llr=-8)), ("low_confidence", "lamp")),
-        (heard(CLEAR._replace(mean_llr=-1, worst_llr=-3, margin=0.1)), ("ambiguous", "lamp")),
+        (heard(CLEAR._replace(worst_llr=-1.5, mismatch=2.5)), ("low_confidence", "lamp")),
+        (heard(CLEAR._replace(margin=1.0)), ("ambiguous", "lamp")),
         (heard(context=ALONE._replace(speech_before=3, level_before=1)), ("inside_speech", None)),
         (heard(context=ALONE._replace(speech_after=2.4, level_after=1)), ("inside_speech", None)),
         (heard(interrupted=True), ("interrupted", None)),

@@ -84,6 +84,8 @@ class Hypothesis:
             or np.median(self.word_log_odds) < self.verifier.calibration.threshold - _NEAR_MISS_LOG_ODDS
         ):
             return None
+        if self.interrupted:
+            return "interrupted", None
         close = self.words[worst].features.margin < _AMBIGUOUS_MARGIN
         return "ambiguous" if close else "low_confidence", self.texts[worst]
 
@@ -106,6 +108,9 @@ class Rescorer:
         ):
             # It begins at the very edge, so the first pass may have missed the start of it.
             latest = self._hear(candidate, max(first - _WORD_FRAMES, settled), last, now, settled)
+        if is_wake and latest and not latest.accepted and latest.path.stop == last > candidate.stop:
+            # It ends at the very edge, so it may have swallowed the start of a command.
+            latest = self._hear(candidate, first, candidate.stop, now, settled)
         if latest is None:
             return []
         run = self._run_ending_in(latest, now, settled, _LONGEST_RUN)
