@@ -2,6 +2,7 @@
 
 import logging
 import math
+import socket
 import time
 from collections import deque
 from collections.abc import Callable, Iterable
@@ -58,6 +59,7 @@ class Daemon:
             _log.warning("still muted, as before the restart; `lipwire ctl unmute` ends that")
         self._cpu = system.CpuMeter(self._started_s)
         self._stopping = False
+        self._alarm: socket.socket | None = None  # closed to end a sleep, which a signal alone does not
         self._health_s = self._started_s - _HEALTH_PERIOD_S
         self._health_wanted = False
         self._wall_offset_s = 0.0
@@ -70,18 +72,23 @@ class Daemon:
         system.release_free_memory()
         system.notify("READY=1")
         while await_subscriber and not self._stopping and not self._health_wanted:
-            self._wait(None, self._monotonic() + 0.1)
+            self._wait(self._monotonic() + 0.1)
         while await_subscriber and not self._stopping and self.publisher.socket.poll(_SETTLE_MS):
             self.publisher.take_subscriptions()
-        while not (self._stopping or self.feed.ended):
-            self.turn()
-            idle_s = 0.0 if self._health_wanted else min(self.engine.stream.idle_s, self._max_late_s / 2)
-            self._wait(*self.feed.wait_for(self._monotonic(), idle_s))
+        self._alarm, sleeper = socket.socketpair()
+        with self._alarm, sleeper:
+            while not (self._stopping or self.feed.ended):
+                self.turn()
+                idle_s = 0.0 if self._health_wanted else min(self.engine.stream.idle_s, self._max_late_s / 2)
+                descriptor, wake_s = self.feed.wait_for(self._monotonic(), idle_s)
+                self._wait(wake_s, descriptor, sleeper.fileno())
         system.notify("STOPPING=1")
 
     def stop(self) -> None:
         """Safe in a signal handler, or from another thread."""
         self._stopping = True
+        if self._alarm:
+            self._alarm.close()
 
     def turn(self) -> None:
         """Decode what has come in."""
@@ -181,8 +188,8 @@ class Daemon:
             return path_as_text(f", but a restart will undo this: {error}")
         return ""
 
-    def _wait(self, descriptor: int | None, wake_s: float) -> None:
-        sources = [self.publisher.socket, self._control and self._control.socket, descriptor]
+    def _wait(self, wake_s: float, *descriptors: int | None) -> None:
+        sources = [self.publisher.socket, self._control and self._control.socket, *descriptors]
         timeout_ms = math.ceil(1000 * max(0, wake_s - self._monotonic()))
         watched = [(source, zmq.POLLIN) for source in sources if source]
         ready: list[object] = [source for source, _ in zmq.zmq_poll(watched, timeout_ms)]
