@@ -1,6 +1,5 @@
 import json
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -44,7 +43,7 @@ def test_every_method_is_compared_on_real_takes(manifest, tmp_path):
 @pytest.mark.parametrize(("speakers", "folds"), [(2, 2), (5, 4), (30, 4)])
 def test_no_speaker_is_on_both_sides(speakers, folds):
     takes = [Take(Path(), f"s{number % speakers}", "on") for number in range(60)]
-    numbers, units, by_speaker = split_into_folds(SimpleNamespace(takes=takes), 4, np.random.default_rng(0))
+    numbers, units, by_speaker = split_into_folds(takes, 4, np.random.default_rng(0))
     assert by_speaker and len(set(numbers)) == folds
     assert len(set(zip(units, numbers, strict=True))) == speakers
 

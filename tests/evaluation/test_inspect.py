@@ -19,7 +19,8 @@ def test_a_pipe_gets_one_object(eager):
 def test_sizes_add_up_to_the_file_with_pretrained_parts_apart(eager_model):
     model = replace(eager_model, face=FaceParts(bytes(20_000), bytes(30_000)))
     sizes = summarise(model).sizes
-    assert sizes.pretrained == {"face.mesh": 30_000, "face.detector": 20_000}
+    assert sizes.pretrained.items() >= {"face.mesh": 30_000, "face.detector": 20_000}.items()
+    assert sizes.pretrained["speech.second_pass.encoder"] == len(model.speech.second_pass.encoder)
     assert 0 < len(dump_model(model)) - sizes.own_bytes - sizes.pretrained_bytes < 1000
 
 
