@@ -21,7 +21,7 @@ from support import LIPWIRE, invoke, lipwire
 @pytest.fixture
 def training(project, monkeypatch):
     """What `train` is given in a project with takes, a background and reviewed clips."""
-    project.manifest.touch()
+    project.manifest.write_text(f"path,speaker,text\n{DEMO_CLIP},ana,stop\n")
     for folder in (project.background(), project.background(test=True), project.not_commands):
         folder.mkdir()
         shutil.copy(DEMO_CLIP, folder)

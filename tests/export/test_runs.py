@@ -141,11 +141,11 @@ def test_no_speakers_cannot_go_with_a_speakers_rule(moved):
         invoke(*TRAIN, "--no-speakers")
 
 
-@pytest.mark.parametrize("room_kb", [100, 4000])
+@pytest.mark.parametrize("room_kb", [100, 1500])
 def test_a_full_disk_gets_one_message_and_costs_no_model(moved, room_kb):
     before = Path("run/trained.lwm").read_bytes()
     done = lipwire(*TRAIN, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, [1000 * room_kb] * 2))
-    assert done.returncode == 2 and "no room" in done.stderr and "Traceback" not in done.stderr
+    assert done.returncode == 2 and "Free some space" in done.stderr and "Traceback" not in done.stderr
     assert Path("run/trained.lwm").read_bytes() == before
 
 

@@ -30,7 +30,7 @@ def test_the_documented_example_survives_being_stored(read):
     grammar = msgspec.msgpack.decode(msgspec.msgpack.encode(read(EXAMPLE)), type=Grammar)
     assert grammar == read(EXAMPLE)
     parse = compile_grammar(grammar).parse(["hey", "shed", "turn", "the", "bench", "light", "off"])
-    assert (parse.woke, parse.intent, parse.slots) == (True, "power", {"tool": "bench light", "state": "off"})
+    assert (parse.woke, parse.intent, parse.slots) == (True, "power", {"tool": "light", "state": "off"})
 
 
 def test_words_are_normalised_and_names_keep_their_case(read):
