@@ -1,6 +1,6 @@
 """Word errors for sound, lips, both, and both with the mouth covered, from clean down to -10 dB of babble.
 
-python benchmarks/lips_in_noise.py MODEL DATA/grid --babble DATA/read_speech -o docs/lips_in_noise.png
+python benchmarks/lips_in_noise.py MODEL DATA/grid --babble DATA/read_speech -o lips_in_noise.png
 """
 
 import argparse

@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 import soundfile
@@ -79,3 +81,13 @@ def test_export_needs_a_run(tmp_path):
     assert done.returncode == 2
     assert "not a finished run" in done.stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_a_model_that_misses_most_of_its_takes_is_not_offered_for_export(folder):
+    for name in ("b", "c", "d"):  # the same sounds under other names, so that no word can be told apart
+        for word in ("네", "ouvré"):
+            shutil.copytree(folder / "takes" / word, folder / "takes" / f"{word}{name}")
+    soundfile.write(folder / "talk.wav", read_audio(BUNDLED_BACKGROUND)[: 30 * SAMPLE_RATE], SAMPLE_RATE)
+    options = "--light", "--trainer", "em", "--background", "talk.wav", "--jobs", 1
+    last = lipwire("train", "takes", *options, "-o", "run", cwd=folder, check=True).stderr.splitlines()[-1]
+    assert "expect it to miss most commands" in last

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 _SECONDS_IN = {"s": 1, "m": 60, "min": 60, "h": 3600}
+_TAKES, _MOUTHED_TAKES = 5, 10  # from five, lips alone miss about one command in five
 _LONGEST_BACKGROUND_H = 24
 
 
@@ -28,7 +29,10 @@ def record(
     speaker: Annotated[
         str | None, typer.Option(metavar="NAME", help="Who speaks. By default, the project's only speaker.")
     ] = None,
-    takes: Annotated[int, typer.Option(min=1, max=400, help="How many of each word to have in all.")] = 5,
+    takes: Annotated[
+        int | None,
+        typer.Option(min=1, max=400, help="How many of each word to have in all: 5, or 10 with --lips-only."),
+    ] = None,
     phrases: Annotated[
         int | None, typer.Option(min=0, max=2000, help="How many whole phrases. By default, twice --takes.")
     ] = None,
@@ -75,6 +79,7 @@ def record(
         record_background(project.background(test=test), config, _seconds(background), note)
     else:
         name = None if speaker is None else tidy(speaker)
+        takes = takes or (_MOUTHED_TAKES if lips_only and not expressions else _TAKES)
         count = 2 * takes if phrases is None else phrases
         order = Order(name, takes, count, expressions, pace, "test" if test else "train", needed)
         record_takes(project, config, order, note)

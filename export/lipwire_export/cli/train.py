@@ -13,6 +13,7 @@ from lipwire_export.methods import Refinement, Trainer
 from lipwire_export.training.options import Options
 
 app = typer.Typer()
+_MOST_MISSED_PERCENT = 50
 
 
 @app.command()
@@ -65,8 +66,17 @@ def train(
     options = Options(trainer, steps, refine, light, lips, lip_features, speakers, clustering, seed)
     Run(output).begin()  # a cluster that does not answer is a failed run too
     with workers(cluster, jobs), Progress() as progress:
-        pipeline.train(data, output, commands, background or [], options, progress)
-    typer.echo(f"To export it: {next_step}", err=True)
+        model = pipeline.train(data, output, commands, background or [], options, progress)
+    verifiers = model.speech.verifiers.values() if model.speech else ()
+    missed = min((one.calibration.miss_percent or 0 for one in verifiers), default=0)
+    if missed > _MOST_MISSED_PERCENT:
+        typer.echo(
+            f"Warning: this model missed {missed:.0f}% of the takes that it was tried on, so expect it to "
+            "miss most commands. Record more takes, or choose words that differ more, and train again.",
+            err=True,
+        )
+    else:
+        typer.echo(f"To export it: {next_step}", err=True)
 
 
 @app.command()
