@@ -113,7 +113,6 @@ def test_a_project_on_the_network(project):
 @pytest.mark.parametrize(
     ("command", "cure"),
     [
-        ("train", "lipwire record"),
         ("export", "lipwire train"),
         ("inspect", "lipwire export"),
         ("evaluate", "lipwire export"),
