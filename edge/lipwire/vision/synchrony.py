@@ -64,7 +64,7 @@ class Synchrony:
         """
         self._model = model
         self._sound = shared_session(model.sound, "synchrony network")
-        self.lips = front_end and LipTrack(front_end, keep_frames)
+        self.lips = LipTrack(front_end, keep_frames) if front_end else None
         if self.lips and front_end and front_end.network == model.lips:  # then it runs once for both
             self._track = self.lips
         else:
