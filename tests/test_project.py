@@ -13,6 +13,7 @@ from lipwire import InputError
 from lipwire.bundled import BUILTIN_MODEL, DEMO_CLIP
 from lipwire.daemon.config import load_config
 from lipwire.grammar.spec import read_grammar
+from lipwire.model.file import load_model
 from lipwire_export import pipeline
 from lipwire_export.data.background import BUNDLED_BACKGROUND
 from support import LIPWIRE, invoke, lipwire
@@ -26,7 +27,12 @@ def training(project, monkeypatch):
         folder.mkdir()
         shutil.copy(DEMO_CLIP, folder)
     calls = []
-    monkeypatch.setattr(pipeline, "train", lambda *arguments: calls.append(arguments[:4]))
+
+    def note(*arguments):
+        calls.append(arguments[:4])
+        return load_model("builtin")
+
+    monkeypatch.setattr(pipeline, "train", note)
 
     def train(*arguments):
         messages = invoke("train", "--jobs", 1, *arguments).stderr
