@@ -240,10 +240,10 @@ def test_more_subscribers_than_descriptors_cost_only_the_last_comers(serve):
             subscriber = crowd.enter_context(context.socket(zmq.SUB))
             subscriber.subscribe("")
             subscriber.connect(daemon.endpoint)
+        daemon.expect("health", lambda _: "turned away" in daemon.log.read_text())
         for _ in range(3):
             daemon.expect("health")
             assert daemon.ask(control.Status()).ok
-    assert "turned away" in daemon.log.read_text()
 
 
 def test_nothing_heard_while_muted_reaches_the_stream(spoken):
