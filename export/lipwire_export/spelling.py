@@ -85,6 +85,7 @@ def _of_word(word: str) -> list[Pronunciation]:
     return [_by_rule(word)]
 
 
+@cache  # a range of numbers says the same few words hundreds of times
 def _by_rule(word: str) -> Pronunciation:
     [ipa] = _letter_to_sound().phonemize([word])
     return tuple(_FROM_IPA[sound] for sound in _IPA_PHONE.findall(ipa))
