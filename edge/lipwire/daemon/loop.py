@@ -27,6 +27,7 @@ from lipwire.text import path_as_text
 
 _HEALTH_PERIOD_S = 1.0
 _HEALTH_SPACING_S = 0.05  # a crowd that subscribes together shares one greeting
+_TRIM_PERIOD_S = 10.0  # the second pass leaves about 8 MB of holes in the heap
 _RECENT_EVENTS = 30
 _WALL_JUMP_S = 0.5
 _SETTLE_MS = 100  # a client's topics arrive one by one
@@ -226,6 +227,8 @@ class Daemon:
                     _log.info("%s: %s", name, ": ".join(filter(None, (device.state, device.problem))))
         if now_s >= self._health_due_s():
             self.publisher.check_keys()
+            if now_s // _TRIM_PERIOD_S > self._health_s // _TRIM_PERIOD_S:
+                system.release_free_memory()
             self._publish_health(now_s)
             system.notify("WATCHDOG=1")  # from this loop, so that a stuck decoder is restarted
 
