@@ -24,9 +24,10 @@ from lipwire.model.schema import Model, Provenance, Speech
 from lipwire.recognition.recognizer import Recognizer
 from lipwire.recognition.rescoring import Hypothesis
 from lipwire.recordings.manifest import Take
-from lipwire_export.data.augment import mix, noise_bed, reverberate, roughen
+from lipwire_export.data.augment import in_a_hall, mix, noise_bed, roughen
 from lipwire_export.data.background import Background
 from lipwire_export.data.clips import Clip
+from lipwire_export.data.noises import at_unit_power
 from lipwire_export.hmm.jobs import TrainerOptions
 from lipwire_export.methods import LipFeatures, Refinement, Trainer
 from lipwire_export.spelling import pronunciations, spell
@@ -34,15 +35,41 @@ from lipwire_export.training.acoustic import WordTrainer
 from lipwire_export.training.alignment import Aligned, align
 from lipwire_export.training.cuts import Cut, join
 from lipwire_export.training.examples import make_examples
-from lipwire_export.training.phones import bundled_verifier, typed_speech
+from lipwire_export.training.phones import Spellings, bundled_verifier, typed_speech
 from lipwire_export.training.speech import assemble
 from lipwire_export.training.trials import listen
+from recipes.corpora import write_opus
 from recipes.phones.speech import read_manifest
+from recipes.piper_voices import piper_voice, speak
 
 _MARGIN_FRAMES = 50
 _PAUSE_FRAMES = 12  # at which a sentence is cut into phrases
 _PHRASES_A_GRAMMAR = 24
+_UNSAID_SHARE = 0.25  # of near misses, where the grammar has a word more instead of another word
 _TALK_CLIPS = 15  # played to each vocabulary of short words
+_CONDITIONS = {"quiet": 0.35, "rough": 0.3, "loud": 0.08, "hall": 0.12, "over talk": 0.15}  # and their shares
+_HOUSE = Grammar(
+    slots={
+        "thing": ("door", "gate", "blind", "back window"),
+        "way": ("warmer", "cooler", "bright", "dark"),
+        "track": (
+            "four",
+            "five",
+            "eight",
+            "fourteen",
+            "fifteen",
+            "forty",
+            "fifty",
+            "forty five",
+            "fifty eight",
+        ),
+    },
+    intents={
+        "move": Intent(("open [the] {thing}", "close [the] {thing}")),
+        "make": Intent(("make it {way}",)),
+        "play": Intent(("play track {track}", "skip {track} seconds")),
+    },
+)
 
 
 class Case(NamedTuple):
@@ -155,7 +182,8 @@ def typed_phrases(sources: Sources, seed: int) -> Vocabulary:
         else:
             others = [neighbour(words[place], sources.corpus, rng) for _ in range(1 + (rng.random() < 0.3))]
             choices = others[:1] if kind == "near" else [words[place], *others[1:]]
-            texts += [[*words[:place], word, *words[place + 1 :]] for word in choices]
+            rest = words[place + (kind == "command" or rng.random() > _UNSAID_SHARE) :]
+            texts += [[*words[:place], word, *rest] for word in choices]
         cases.append(Case(kind, phrase))
     return _typed(grammar_of_texts(map(" ".join, texts)), cases)
 
@@ -170,7 +198,7 @@ def typed_words(sources: Sources, seed: int) -> Vocabulary:
     ]
     cuts = [_cut(*clip) for clip in rng.sample(clips, 60)]
     cases = [Case("command" if cut.words in known else "untaught", cut) for cut in cuts]
-    return _typed(grammar_of_texts(texts), cases + _run_together(cases, 8, rng) + _talk(sources, rng))
+    return _typed(grammar_of_texts(texts), cases + _run_together(cases, 16, rng) + _talk(sources, rng))
 
 
 def _typed(grammar: Grammar, cases: list[Case]) -> Vocabulary:
@@ -198,9 +226,9 @@ def _train_rows(data: Path, name: str) -> list[Take]:
     return [Take(data / name / row["path"], row["speaker"], row["text"], row["path"]) for row in rows]
 
 
-def _aligned(takes: Sequence[Take], rng: np.random.Generator) -> Aligned:
+def _aligned(takes: Sequence[Take], rng: np.random.Generator, spellings: Spellings | None = None) -> Aligned:
     clips = [Clip(take, read_audio(take.path), None) for take in takes]
-    return align(clips, set(), {}, LipFeatures.DISCRIMINANT, rng, lambda _: None)
+    return align(clips, set(), spellings or {}, LipFeatures.DISCRIMINANT, rng, lambda _: None)
 
 
 def _taught(
@@ -209,18 +237,22 @@ def _taught(
     lessons: Sequence[Take],
     trials: Sequence[Take],
     grammar: Grammar | None = None,
+    spellings: Spellings | None = None,
 ) -> Vocabulary:
-    """The spellings are left out, so that only the takes count."""
+    """Without `spellings`, only the takes count."""
     rng = np.random.default_rng(seed)
-    aligned = _aligned(lessons, rng)
-    trainer = WordTrainer(
-        aligned, make_examples(aligned, sources.background, seed, light=False), LipFeatures.DISCRIMINANT
-    )
-    speech = assemble(
-        trainer.refined(trainer.anneal(TrainerOptions(Trainer.EM, seed)), Refinement.MMI), aligned, {}
-    )
+    aligned = _aligned(lessons, rng, spellings)
     grammar = grammar or grammar_of_texts(take.text for take in lessons)
     graph = compile_grammar(grammar)
+    examples = make_examples(aligned, sources.background, seed, light=False, graph=graph)
+    trainer = WordTrainer(aligned, examples, LipFeatures.DISCRIMINANT)
+    speech = assemble(
+        trainer.refined(trainer.anneal(TrainerOptions(Trainer.EM, seed)), Refinement.MMI),
+        aligned,
+        spellings or {},
+        graph,
+        graph,
+    )
     return (
         grammar,
         speech,
@@ -256,7 +288,7 @@ def _own_words(name: str, taught_share: float) -> Maker:
         return (
             grammar,
             speech,
-            cases + 3 * commands + halves + _run_together(cases, 6, rng) + _talk(sources, rng)[:3],
+            cases + 3 * commands + halves + _run_together(cases, 10, rng) + _talk(sources, rng)[:3],
         )
 
     return make
@@ -296,7 +328,7 @@ def strangers_words(sources: Sources, seed: int) -> Vocabulary:
     ]
     trials = [take for take in rows if take.speaker in unseen or not (take.speaker or take in lessons)][:120]
     grammar, speech, cases = _taught(sources, seed, lessons, trials)
-    return grammar, speech, cases + _run_together(cases, 8, rng) + _talk(sources, rng)
+    return grammar, speech, cases + _run_together(cases, 16, rng) + _talk(sources, rng)
 
 
 def typed_sentences(sources: Sources, seed: int) -> Vocabulary:
@@ -320,6 +352,28 @@ def own_sentences(sources: Sources, seed: int) -> Vocabulary:
     return _taught(sources, seed, lessons, rows[500:620], _six_slots(lessons))
 
 
+def own_phrases(sources: Sources, seed: int) -> Vocabulary:
+    """As `record` asks for them: English words alone, and a few phrases. The voice is synthetic."""
+    rng, graph, voice = random.Random(seed), compile_grammar(_HOUSE), piper_voice("en_GB-cori-high")
+
+    def take(words: Sequence[str], number: int) -> Take:
+        text, slowness = " ".join(words), rng.uniform(0.85, 1.2)
+        if not (path := sources.work / "spoken" / f"{text} {number}.opus").exists():
+            write_opus(path, speak(voice, f"{text}.", slowness))
+        return Take(path, "", text, "")
+
+    def near(words: tuple[str, ...]) -> list[str]:
+        place = rng.choice([place for place, word in enumerate(words) if len(word) > 3])
+        return [*words[:place], neighbour(words[place], sources.corpus, rng), *words[place + 1 :]]
+
+    lessons = [take([word], number) for word in graph.words for number in rng.sample(range(5), 4)]
+    lessons += [take(graph.sample(rng), 0) for _ in range(10)]
+    trials = [take(graph.sample(rng), 1) for _ in range(40)]
+    trials += [take(near(graph.sample(rng)), 1) for _ in range(30)]
+    grammar, speech, cases = _taught(sources, seed, lessons, trials, _HOUSE, spell(graph.words, {}))
+    return grammar, speech, 2 * [Case(kind.replace("untaught", "near"), cut) for kind, cut in cases]
+
+
 # Each group's maker, and how many vocabularies it makes.
 GROUPS: dict[str, tuple[Maker, int]] = {
     "typed phrases": (typed_phrases, 50),
@@ -328,7 +382,8 @@ GROUPS: dict[str, tuple[Maker, int]] = {
     "own Arabic words": (_own_words("arabic_commands", 0.7), 15),
     "own digits": (_own_words("fsdd", 0.7), 2),
     "strangers' words": (strangers_words, 2),
-    "own sentences": (own_sentences, 2),
+    "own sentences": (own_sentences, 3),
+    "own phrases": (own_phrases, 2),
 }
 
 
@@ -361,12 +416,16 @@ def distinct(hypotheses: Sequence[Hypothesis]) -> list[Hypothesis]:
 
 
 def _heard(cut: Cut, background: Background, rng: np.random.Generator) -> tuple[str, np.ndarray]:
-    sound = cut.window(cut.start - _MARGIN_FRAMES, cut.stop + _MARGIN_FRAMES // 2).sound.astype(np.float32)
-    condition = str(rng.choice(("quiet", "rough", "loud", "hall"), p=(0.4, 0.4, 0.12, 0.08)))
+    sound = cut.window(cut.start - _MARGIN_FRAMES, cut.stop + _MARGIN_FRAMES).sound.astype(np.float32)
+    condition = str(rng.choice(list(_CONDITIONS), p=list(_CONDITIONS.values())))
     if condition == "rough":
         return condition, roughen(sound, background, rng, quiet_share=0)
     if condition == "hall":
-        sound = reverberate(reverberate(sound, rng), rng)
+        sound = in_a_hall(sound, rng)
+    if condition == "over talk":  # which has been going on for a while
+        sound = np.pad(sound, (2 * _MARGIN_FRAMES * FRAME_SAMPLES, 0))
+        talk = at_unit_power(background.excerpt(len(sound), rng, steady=False))
+        sound = mix(sound, talk, rng.uniform(12, 18))
     sound = mix(
         sound, noise_bed(background, len(sound), rng), rng.uniform(1, 7) if condition == "loud" else 40
     )

@@ -20,7 +20,7 @@ from lipwire.arrays import Floats
 from lipwire.bundled import BUILTIN_MODEL
 from lipwire.inputs import Use
 from lipwire.model.file import load_model, save_model
-from lipwire.model.verifier import Logistic, Verifier
+from lipwire.model.verifier import ContextFeatures, Logistic, Verifier
 from lipwire.recognition.rescoring import Hypothesis
 from lipwire_export.data.background import load_background
 from lipwire_export.training.phones import VERIFIERS, LearntVerifier, bundled_verifier
@@ -29,21 +29,15 @@ from recipes.development import GROUPS, Result, Sources, try_vocabulary
 from recipes.phones.speech import read_manifest
 
 # The features that each part weighs, with the sign that its weight must have; 0 leaves it free.
-_ANY_WORD = {"clarity": 0, "haste": -1, "slowness": -1, "log_frames": 0, "log_words": 1}
+_ANY_WORD = {"clarity": 0, "haste": 0, "slowness": -1, "log_frames": 0, "log_words": 1, "lone": 0}
 SIGNS = {
-    "spelt": {"mismatch": -1, "worst_llr": 1, **_ANY_WORD},
+    "spelt": {"mismatch": -1, "worst_llr": 1, "missing_phone": -1, **_ANY_WORD},
     "taught": {"distance": -1, "similarity": 1, "shortfall": 1, "mean_llr": 1, "worst_llr": 1, **_ANY_WORD},
-    "unrivalled": {"margin": 1},
-    "alone": {
-        "speech_before": -1,
-        "speech_between": -1,
-        "speech_after": -1,
-        "level_before": -1,
-        "level_after": -1,
-    },
+    "unrivalled": {"margin_nats": 1},
+    "alone": dict.fromkeys(ContextFeatures._fields, -1),
 }
 WRONG_COMMAND_COST = 2.0  # in missed commands: a miss is put right by saying it again
-_NEAR_WEIGHT = 0.3  # the sets have far more near misses than life has
+_NEAR_WEIGHT = 0.5  # the sets have far more near misses than life has
 _RIDGE = 1e-4
 _MISLABELLED = 0.005  # the corpora are crowd-sourced, and no one row should bend the weights
 

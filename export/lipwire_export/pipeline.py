@@ -93,7 +93,7 @@ def train(
                 aligned = align(spoken, words, spellings, options.lip_features, rng, progress.warn)
             else:
                 require_words(words, set(spellings))
-            trained = train_speech(model, spellings, aligned, background, options, run.checkpoints, progress)
+            trained = train_speech(model, spellings, aligned, background, options, run, progress)
             model = replace(model, speech=trained.speech)
         if not (trained and (grammar.requires_lips or trained.speech.lips)):
             model = replace(model, face=None, synchrony=None)
@@ -109,8 +109,9 @@ def train(
         own_background = set(background_files) - {BUNDLED_BACKGROUND}
         model = replace(model, trained_on=checksums([*(take.path for take in takes), *own_background]))
         _save(model, run.model)
-        trials = held_out_trials(aligned, trained) if aligned and trained else []
-        technical = word_models(aligned, trained.taught) if aligned and trained and trained.taught else {}
+        learnt = trained and trained.learnt
+        trials = held_out_trials(aligned, learnt.trials) if aligned and learnt else []
+        technical = word_models(aligned, learnt.words) if aligned and learnt else {}
         write_run_report(run.folder, model, clips, trials, technical, progress)
     run.finish(commands, data, listed)
     return model

@@ -40,6 +40,10 @@ class Run:
         return self.folder / "checkpoints"
 
     @property
+    def words(self) -> Path:
+        return self.folder / "words.cache"
+
+    @property
     def _sources(self) -> Path:
         return self.folder / "trained.json"
 

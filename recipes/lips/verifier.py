@@ -22,6 +22,7 @@ from lipwire import bundled
 from lipwire.grammar.spec import Grammar, grammar_of_texts, read_grammar
 from lipwire.inputs import FRAME_S, FRAME_SAMPLES, Use
 from lipwire.model.schema import Model, Provenance
+from lipwire.model.verifier import Logistic
 from lipwire.parts import face_parts
 from lipwire.recognition.recognizer import Recognizer
 from lipwire.recognition.rescoring import Hypothesis
@@ -39,6 +40,7 @@ from lipwire_export.training.phones import bundled_verifier
 from lipwire_export.training.speech import train_speech
 from lipwire_export.training.trials import listen
 from lipwire_export.workers import workers
+from recipes.development import distinct
 from recipes.verifier import fit, store
 
 WITHOUT_THIS_FACE = Path(__file__).with_name("without-s1.msgpack")
@@ -46,9 +48,10 @@ DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight"
 OTHERS = ("lay", "place", "set", "blue", "green", "red", "white", "again", "now", "please", "soon")
 # The words, the takes of each, and whether they have sound.
 VOCABULARIES = [(DIGITS, 5, False), (DIGITS, 10, False), (OTHERS, 5, False), (DIGITS, 5, True)]
-TAUGHT_SENTENCES, TRIED_SENTENCES, TRIED_TAKES = 300, 70, 12
+TAUGHT_SENTENCES, TRIED_SENTENCES, TRIED_TAKES = 500, 140, 16
 SNRS_DB = (40, 5, 0, -5)
 _REST_S, _EDGE_S = 0.6, 0.08
+_UNSEEN = Logistic({}, -20.0)  # a word's spelling has no lips
 
 
 class Result(NamedTuple):
@@ -100,11 +103,11 @@ def tried(
         cut = Cut(clip.words, np.zeros((0, 2), int), np.zeros(0, int), None, clip.film)
         if index % 2:  # as a camera at 12.5 pictures a second
             cut = replace(cut, film=clip.film.every_other())
-        yield Result(group, kind, Use.LIPS, clip.words, listen(recognizer, Use.LIPS, cut.inputs()))
+        yield Result(group, kind, Use.LIPS, clip.words, distinct(listen(recognizer, Use.LIPS, cut.inputs())))
         for snr_db in SNRS_DB[index % 2 :: 2] if recognizer.hears else ():
             sound = mix(clip.sound.astype(np.float32), babble(background, len(clip.sound), rng), snr_db)
             heard = listen(recognizer, Use.BOTH, replace(cut, sound=sound, film=clip.film).inputs())
-            yield Result(f"{group}, {snr_db} dB", kind, Use.BOTH, clip.words, heard)
+            yield Result(f"{group}, {snr_db} dB", kind, Use.BOTH, clip.words, distinct(heard))
 
 
 def sentence_grammar(clips: Sequence[Clip], folder: Path) -> Grammar:
@@ -147,7 +150,8 @@ def learn(results: Sequence[Result]) -> None:
             for one in result.hypotheses
             if one.use is use
         ]
-        store({use.value: fit(*zip(*rows, strict=True))})
+        learnt = fit(*zip(*rows, strict=True))
+        store({use.value: msgspec.structs.replace(learnt, spelt=_UNSEEN) if use is Use.LIPS else learnt})
 
 
 def print_figures(results: Sequence[Result]) -> None:

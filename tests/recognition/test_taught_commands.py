@@ -94,9 +94,9 @@ def texts(model, *items):
     return [event.text for event in hear(model, *items)]
 
 
-def test_words_taught_one_by_one_are_mostly_heard_in_a_phrase(model, say):
+def test_words_taught_one_by_one_are_heard_in_a_phrase(model, say):
     heard = [(one.intent, one.text) for take in TAKES for one in hear(model, say(take, "lamp", "on"))]
-    assert set(heard) == {("light", "lamp on")} and len(heard) > len(TAKES) / 2
+    assert heard == [("light", "lamp on")] * len(TAKES)
 
 
 @pytest.mark.parametrize("take", TAKES)

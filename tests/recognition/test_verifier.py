@@ -21,12 +21,14 @@ CLEAR = WordFeatures(
     mean_llr=2.8,
     worst_llr=2.5,
     mismatch=0,
-    margin=3.4,
+    missing_phone=0,
+    margin_nats=30,
     clarity=3,
     haste=0,
     slowness=0,
     log_frames=3,
     log_words=1.1,
+    lone=0,
 )
 ALONE = ContextFeatures(*[0.0] * len(ContextFeatures._fields))
 
@@ -48,10 +50,16 @@ def test_a_clear_phrase_is_accepted_and_sure():
 @pytest.mark.parametrize(
     ("hypothesis", "objection"),
     [
-        (heard(CLEAR._replace(worst_llr=-1.5, mismatch=2.5)), ("low_confidence", "lamp")),
-        (heard(CLEAR._replace(margin=1.0)), ("ambiguous", "lamp")),
-        (heard(context=ALONE._replace(speech_before=3, level_before=1)), ("inside_speech", None)),
-        (heard(context=ALONE._replace(speech_after=2.4, level_after=1)), ("inside_speech", None)),
+        (heard(CLEAR._replace(worst_llr=-1.5, mismatch=2.5, missing_phone=2)), ("low_confidence", "lamp")),
+        (heard(CLEAR._replace(margin_nats=1.0)), ("ambiguous", "lamp")),
+        (
+            heard(context=ALONE._replace(speech_before=3, voice_before=2.5, level_before=1)),
+            ("inside_speech", None),
+        ),
+        (
+            heard(context=ALONE._replace(speech_after=2.4, voice_after=2, level_after=1)),
+            ("inside_speech", None),
+        ),
         (heard(interrupted=True), ("interrupted", None)),
     ],
 )
@@ -65,9 +73,9 @@ def test_a_rejection_says_why(hypothesis, objection):
 def test_a_better_fit_never_lowers_the_odds_and_other_speech_never_raises_them(use, light):
     verifier = bundled_verifier(use, light=light)
     for words in (verifier.spelt, verifier.taught):
-        assert all(
-            words.weights.get(name, 0) >= 0 for name in ("mean_llr", "worst_llr", "margin", "similarity")
-        )
+        assert all(words.weights.get(name, 0) >= 0 for name in ("mean_llr", "worst_llr", "similarity"))
+        assert all(words.weights.get(name, 0) <= 0 for name in ("mismatch", "missing_phone", "distance"))
+    assert verifier.unrivalled.weights["margin_nats"] > 0
     assert all(weight <= 0 for weight in verifier.alone.weights.values())
 
 

@@ -77,6 +77,19 @@ def test_fixed_ends_against_brute_force(seed, frames):
             assert (scores[np.arange(frames), states] + transitions).sum() == pytest.approx(wanted, abs=1e-3)
 
 
+@given(st.integers(0, 10_000), st.integers(6, 9))
+def test_free_ends_against_brute_force(seed, frames):
+    scores, segments = random_scores(seed, frames), SegmentScorer(WORDS)
+    starts, ends = np.random.default_rng(seed).normal(0, 3, (2, 3))
+    for word, found in enumerate(segments.entry_scores(segments.trellis(scores, starts), ends)):
+        wanted = max(
+            starts[first] + word_score(word, scores[first : frames - 2 + last]) + ends[last]
+            for first in range(3)
+            for last in range(3)
+        )
+        assert found == pytest.approx(wanted, abs=1e-3)
+
+
 def saying(*parts):
     """Scores for a list of words, and of numbers of background frames."""
     states = []

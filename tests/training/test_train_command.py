@@ -12,19 +12,23 @@ from lipwire_export.data.background import BUNDLED_BACKGROUND
 from support import lipwire
 
 DEMO = read_audio(DEMO_CLIP)
-WORDS = [event for event in Recognizer(load_model("builtin")).stream().feed(DEMO) if event.type == "command"][
-    :2
+DEMO_COMMANDS = [
+    one for one in Recognizer(load_model("builtin")).stream().feed(DEMO) if one.type == "command"
 ]
+
+
+def add_takes(folder, name, word):
+    """Three untrimmed takes of one of the demo's words."""
+    (folder / "takes" / name).mkdir(parents=True)
+    sound = DEMO[int((word.start_s - 0.5) * SAMPLE_RATE) : int((word.end_s + 0.5) * SAMPLE_RATE)]
+    for rate in (15_500, 16_000, 16_500):
+        soundfile.write(folder / "takes" / name / f"{rate}.wav", sound, rate)
 
 
 @pytest.fixture
 def folder(tmp_path):
-    """Two words, each in three untrimmed takes."""
-    for word, name in zip(WORDS, ("네", "ouvré"), strict=True):
-        (tmp_path / "takes" / name).mkdir(parents=True)
-        sound = DEMO[int((word.start_s - 0.5) * SAMPLE_RATE) : int((word.end_s + 0.5) * SAMPLE_RATE)]
-        for rate in (15_500, 16_000, 16_500):
-            soundfile.write(tmp_path / "takes" / name / f"{rate}.wav", sound, rate)
+    add_takes(tmp_path, "네", DEMO_COMMANDS[0])
+    add_takes(tmp_path, "ouvré", DEMO_COMMANDS[1])
     return tmp_path
 
 
@@ -48,6 +52,7 @@ def test_one_seed_gives_one_model_and_bad_takes_are_named(folder):
         "report.html",
         "trained.json",
         "trained.lwm",
+        "words.cache",
     ]
     events = Recognizer(load_model(folder / "2" / "trained.lwm")).stream().feed(DEMO)
     assert [event.text for event in events if event.type == "command"][:2] == ["네", "ouvré"]
@@ -74,6 +79,34 @@ def test_bad_input_gets_one_message_and_leaves_nothing(folder, spoil, message):
     assert message in done.stderr.splitlines()[-1]
     assert "Traceback" not in done.stderr
     assert not (folder / "run").exists()
+
+
+def test_training_again_learns_only_what_has_changed(folder):
+    def train(*options):
+        quick = "--light", "--trainer", "em", "--background", "talk.wav", "--jobs", 1, *options
+        messages = lipwire("train", "takes", *quick, "-o", "run", cwd=folder, check=True).stderr
+        return messages, load_model(folder / "run" / "trained.lwm")
+
+    soundfile.write(folder / "talk.wav", read_audio(BUNDLED_BACKGROUND)[: 30 * SAMPLE_RATE], SAMPLE_RATE)
+    add_takes(folder, "멈춰", DEMO_COMMANDS[2])
+    messages, first = train()
+    assert "Keeping" not in messages
+
+    add_takes(folder, "오른쪽", DEMO_COMMANDS[3])
+    messages, second = train()
+    assert "Keeping 3 words" in messages and " of 12) of the commands" in messages
+    before, after = (one.speech.first_pass.words.mixtures for one in (first, second))
+    kept = before.starts[-1]
+    assert np.array_equal(after.means[:kept], before.means[:kept])
+    heard = [event.text for event in Recognizer(second).stream().feed(DEMO) if event.type == "command"]
+    assert heard[:4] == ["네", "ouvré", "멈춰", "오른쪽"]
+
+    assert "Keeping 4 words" in train()[0]
+    (folder / "takes" / "네" / "16000.wav").unlink()  # which would be a second word in four
+    assert "Keeping" not in train()[0]
+    assert "Keeping" not in train("--seed", 1)[0]
+    (folder / "run" / "words.cache").write_bytes(b"\x93damaged")
+    assert "Keeping" not in train("--seed", 1)[0]
 
 
 def test_export_needs_a_run(tmp_path):

@@ -16,7 +16,7 @@ _SEARCH = {"head_start": 10.0, "word_penalty": 2.0, "filler_penalty": 0.0}
 # Right words in the released samples have a similarity of 0.45 or more,
 # and beat the mixture by over a nat a frame.
 _WORD = {"weights": {"similarity": 12.0, "mean_llr": 0.5}, "bias": -6.5}
-_UNRIVALLED = {"weights": {"margin": 2.5}, "bias": 0.0}  # a tie is even odds
+_UNRIVALLED = {"weights": {"margin_nats": 1.0}, "bias": 0.0}  # a tie is even odds
 # Sound at a quarter of the words' own power, just before or after them, makes the odds even.
 _ALONE = {"weights": {"level_before": -12.0, "level_after": -12.0}, "bias": 6.0}
 _NO_SCORES = ["<f4", [0], b"", None]

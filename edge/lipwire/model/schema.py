@@ -88,6 +88,9 @@ class Search(Struct, frozen=True):
     head_start: Nats  # of any phrase over the filler: how generously the first pass proposes
     word_penalty: Nats
     filler_penalty: Nats  # a frame. The free loop fits anything at least as well as its words do.
+    taught_handicap: Nats = (
+        0.0  # a frame of the second pass, on the taught chain of a word that is also spelt
+    )
 
 
 class Speech(Struct, frozen=True, eq=False, kw_only=True):

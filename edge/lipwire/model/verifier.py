@@ -20,12 +20,14 @@ class WordFeatures(NamedTuple):
     mean_llr: float
     worst_llr: float  # over its worst 60 ms, since "heater" is mostly "meter"
     mismatch: float  # the root of the nats that it lost in the frames where it lost any
-    margin: float  # log(1 + nats) by which it beats the best word that would change the meaning
+    missing_phone: float  # log(1 + nats) by which its weakest phone trails the loop at its best, if spelt
+    margin_nats: float  # by which it beats the best word that would change the meaning
     clarity: float  # log(1 + nats a frame) by which the phone loop beats silence
     haste: float  # the log of its usual length over its length, if it was shorter
     slowness: float  # the same, if it was longer
     log_frames: float
     log_words: float  # of the phrase, whose other words vouch for it
+    lone: float  # 1 if it is the whole phrase
     # Only a taught word has these.
     shortfall: float = 0.0  # nats a frame from the best state of any word
     similarity: float = 0.0  # the cosine between its frames and its states' means
@@ -33,12 +35,16 @@ class WordFeatures(NamedTuple):
 
 
 class ContextFeatures(NamedTuple):
-    """What else was said: log(1 + frames) of the nearest voice, and levels against the words' own."""
+    """What else was said. Levels are amplitudes above the noise, from 0 to 1 for the words' own peak."""
 
-    speech_before: float
+    speech_before: float  # log(1 + frames of speech)
     speech_between: float
     speech_after: float
-    level_before: float  # of the loudest moment above the noise, from 0 to 1
+    voice_before: (
+        float  # the same with each frame weighed by its level, so that a television counts for little
+    )
+    voice_after: float
+    level_before: float  # of the loudest moment, speech or not
     level_after: float
 
 

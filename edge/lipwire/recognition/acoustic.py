@@ -15,7 +15,7 @@ from lipwire.features.encoder import EncodedTrack, Encoder, StreamingEncoder
 from lipwire.features.lips import LOOKAHEAD_FRAMES as LIPS_LOOKAHEAD_FRAMES
 from lipwire.features.lips import LipTrack
 from lipwire.inputs import FRAME_S, FRAME_SAMPLES, HOP_SAMPLES, Use
-from lipwire.model.schema import Pass, Speech
+from lipwire.model.schema import STATES_A_PHONE, Pass, Speech
 from lipwire.recognition.holes import Holes
 from lipwire.scoring.emissions import Emissions, EmissionScorer
 from lipwire.search.tokens import HISTORY_FRAMES
@@ -24,20 +24,28 @@ from lipwire.vision.synchrony import Synchrony
 KEEP_FRAMES = HISTORY_FRAMES + 576  # the longest utterance, its context, and one batch of input
 _RECENT_FRAMES = 100  # the first pass weighs the lips on these, which hold a word and the noise before it
 _REWEIGH_FRAMES = 8  # and does so this often: less than a syllable
-# How far to believe a mismatch, by the sound's swing: a crowd that drowns the talker is out of step too.
-_MISMATCH_SWINGS_DB, _MISMATCH_BELIEFS = (12, 22), (0.2, 1.0)
+# From believing no mismatch to believing it fully, by the sound's swing. A crowd is out of step too.
+_MISMATCH_SWINGS_DB = (16, 24)
 _LEAST_LIPS_SHARE = 0.1  # a mouth that is out of step, and would count for less than this, is left out
 _SEEN_BEFORE_FRAMES = 12  # of a face that comes into view in mid-sentence, the first words would be a guess
-_TAUGHT_LEAD_NATS = 2.0
+_TAUGHT_LEAD_NATS = 2.0  # a frame; see `PassScorer`
 _FLOOR_SCALE = 2.0  # the confusions are flatter than the Gaussians by about this much
 _SILENT_NATS = -3.0  # a little more than that lead, so that no word is drawn out into silence
-_FACE_MEMORY_S = 0.5
+_CLEAR_VOICE_NATS = 11.0  # a frame of speech in quiet gets about 15, and one as loud as a crowd about 4
+_FACE_MEMORY_S = 0.5  # a few pictures, even of a slow camera
 _UNSENSED_NATS = -3.0  # a frame with neither sound nor picture may be a pause, but hardly part of a word
 
 
 class Embedding(NamedTuple):
     features: Floats  # (frames, dimensions)
     centres: Floats  # (taught states, dimensions): where each expects them
+
+
+class PhoneFit(NamedTuple):
+    """Two measures of how well each frame fits each phone, in nats against the best."""
+
+    goodness: Floats  # (frames, phone states), allowing for the usual confusions; 0 or less
+    gaps: Floats  # (frames, phones), allowing for nothing; 0 or more
 
 
 class Scores(NamedTuple):
@@ -47,12 +55,12 @@ class Scores(NamedTuple):
     loop: Floats  # (frames,): the free phone loop's, in which any state or silence may follow any other
     filler: Floats  # (frames,): that of the taught words' own filler
     embeddings: tuple[Embedding, ...] = ()
-    goodness: Floats | None = None  # (frames, phone states): see `PassScorer.with_goodness`
+    fit: PhoneFit | None = None  # only in the second pass
 
     def take(self, rows: slice) -> "Scores":
         embeddings = tuple(Embedding(features[rows], centres) for features, centres in self.embeddings)
-        goodness = None if self.goodness is None else self.goodness[rows]
-        return Scores(self.states[rows], self.loop[rows], self.filler[rows], embeddings, goodness)
+        fit = self.fit and PhoneFit(self.fit.goodness[rows], self.fit.gaps[rows])
+        return Scores(self.states[rows], self.loop[rows], self.filler[rows], embeddings, fit)
 
 
 class PassScorer:
@@ -95,9 +103,10 @@ class PassScorer:
         goodness = smoothed[:, :-1] - smoothed.max(axis=1, keepdims=True)
         states = scores.states.copy()
         phone_states = states[:, -goodness.shape[1] :]
+        gaps = scores.loop[:, None] - phone_states.reshape(len(states), -1, STATES_A_PHONE).max(axis=2)
         floor = phone_states.max(axis=1, keepdims=True) + _FLOOR_SCALE * goodness
         np.maximum(phone_states, floor, out=phone_states)
-        return scores._replace(states=states, goodness=goodness)
+        return scores._replace(states=states, fit=PhoneFit(goodness, gaps))
 
 
 class AcousticModel:
@@ -107,7 +116,7 @@ class AcousticModel:
         first, second = speech.first_pass, speech.second_pass
         self.speech = speech
         self.streaming = StreamingEncoder(first.encoder) if first and first.encoder else None
-        self.encoder = second and Encoder(second.encoder, second.longest_frames)
+        self.encoder = Encoder(second.encoder, second.longest_frames) if second else None
         self.first_pass = first and PassScorer(first)
         self.second_pass = second and PassScorer(second)
         self.lips = speech.lips and EmissionScorer(speech.lips.words)
@@ -200,7 +209,8 @@ class Decodable:
         if sound and self.sees_a_face(stop) and stop not in self._running_share[0]:
             share = self.lips_share(stop - _RECENT_FRAMES, stop)
             self._running_share = range(stop, stop + _REWEIGH_FRAMES), share
-        fused, self.audio_weight = self._fuse(sound, start, stop, self._running_share[1])
+        fused = self.with_lips(sound, start, stop, self._running_share[1])
+        self.audio_weight = 1.0 if fused is sound else 1 - self._running_share[1] if sound else 0.0
         return fused
 
     def lips_share(self, start: int, stop: int) -> float:
@@ -213,26 +223,26 @@ class Decodable:
             return 1.0
         swing = swing_db(self.sound.powers(start, max(stop - 1, 1)))
         share = 1 - fusion.audio_weight(swing)
-        log_odds = self._synchrony.log_odds(self.sound.samples(start, stop), start) if self._synchrony else 0
+        belief = float(np.interp(swing, _MISMATCH_SWINGS_DB, (0, 1)))
+        if not (belief and self._synchrony):
+            return share
+        log_odds = self._synchrony.log_odds(self.sound.samples(start, stop), start)
         if log_odds >= 0:
             return share
-        odds = share * math.exp(log_odds * np.interp(swing, _MISMATCH_SWINGS_DB, _MISMATCH_BELIEFS))
+        odds = share * math.exp(belief * log_odds)
         share = odds / (odds + 1 - share)
         return share if share >= _LEAST_LIPS_SHARE else 0.0
 
-    def second_pass(self, start: int, stop: int, use: Use, lips_share: float = 1.0) -> Scores:
-        """The best scores that there are."""
-        model, sound = self._model, None
-        if self.sound and model.first_pass and use is not Use.LIPS:
-            if model.encoder and model.second_pass:
-                detail = self.detail(start, stop) if model.streaming and model.speech.taught_states else None
-                scorer, raw = model.second_pass, model.encoder(self.sound.samples(start, stop))
-            else:
-                scorer, raw, detail = model.first_pass, _held(self.first_pass_features, start, stop), None
-            sound = scorer.with_goodness(scorer(raw, detail))
-            if use is Use.AUDIO:
-                return sound
-        return self._fuse(sound, start, stop, lips_share)[0]
+    def second_pass(self, start: int, stop: int) -> Scores:
+        """The sound's best scores."""
+        model = self._model
+        assert self.sound and model.first_pass
+        if model.encoder and model.second_pass:
+            detail = self.detail(start, stop) if model.streaming and model.speech.taught_states else None
+            scorer, raw = model.second_pass, model.encoder(self.sound.samples(start, stop))
+        else:
+            scorer, raw, detail = model.first_pass, _held(self.first_pass_features, start, stop), None
+        return scorer.with_goodness(scorer(raw, detail))
 
     def first_pass_features(self, start: int, stop: int) -> Floats:
         assert self.sound
@@ -243,27 +253,34 @@ class Decodable:
         assert self.sound
         return np.hstack([_held(one, start, stop) for one in (self.first_pass_features, self.sound.envelope)])
 
-    def _fuse(self, sound: Scores | None, start: int, stop: int, lips_share: float) -> tuple[Scores, float]:
-        """Blended with the lips, as far as they were seen; and the sound's weight."""
-        speech, scorer, share = self._model.speech, self._model.lips, lips_share if sound else 1.0
+    def with_lips(self, sound: Scores | None, start: int, stop: int, share: float = 1.0) -> Scores:
+        """Blended with that `share` of the lips, as far as they were seen."""
+        speech, scorer = self._model.speech, self._model.lips
         if sound is None:
             unsensed = np.full((stop - start, len(speech.vocabulary.stay)), _UNSENSED_NATS, np.float32)
-        heard = sound or Scores(unsensed, np.zeros_like(unsensed[:, 0]), np.zeros_like(unsensed[:, 0]))
+            sound, share = Scores(unsensed, silent := np.zeros(stop - start, np.float32), silent), 1.0
         if not (share and self.lips and scorer and (quality := self.lips.quality(start, stop)).any()):
-            return heard, float(sound is not None)
-        shares = np.float32(share) * quality
+            return sound
         features = scorer.featurise(self.lips.features(start, stop))
+        seen, kept = scorer.score(features), 1 - np.float32(share) * quality
         # Phones have no lips, so to the camera a word that is only spelt looks like any filler.
-        states = heard.states * (1 - shares[:, None]) if sound else heard.states
-        taught = slice(speech.taught_states)
-        states[:, taught] = heard.states[:, taught] * (1 - shares[:, None]) + shares[:, None] * scorer.score(
-            features
-        )
-        embeddings = *heard.embeddings, Embedding(features, scorer.centres)
-        fused = Scores(
-            states, heard.loop * (1 - shares), heard.filler * (1 - shares), embeddings, heard.goodness
-        )
-        return fused, 1 - float(shares.mean()) if sound else 0.0
+        states = sound.states * kept[:, None] if share < 1 else sound.states.copy()
+        states[:, : seen.shape[1]] = blend(sound, seen, 1 - share, quality)
+        embeddings = *sound.embeddings, Embedding(features, scorer.centres)
+        return Scores(states, sound.loop * kept, sound.filler * kept, embeddings, sound.fit)
+
+
+def blend(sound: Scores, seen: Floats, audio_weight: float, quality: Floats | float = 1.0) -> Floats:
+    """(frames, taught states) of a multi-stream HMM, whose weights change from frame to frame.
+
+    The sound has its whole weight only where the phone loop hears a voice clearly. Noise takes some
+    syllables and leaves others, and of those that it takes, the sound says that they were silence.
+    """
+    has_loop = sound.states.shape[1] > seen.shape[1]
+    clarity = np.minimum(sound.loop / _CLEAR_VOICE_NATS, 1) if has_loop else np.ones_like(sound.loop)
+    shares = (quality * (1 - audio_weight * clarity))[:, None]
+    blended: Floats = sound.states[:, : seen.shape[1]] * (1 - shares) + seen * shares
+    return blended
 
 
 def _held(features: Callable[[int, int], Floats], start: int, stop: int) -> Floats:

@@ -7,9 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from lipwire.arrays import Floats, Ints
+from lipwire.model.schema import STATES_A_PHONE
 from lipwire.model.verifier import ContextFeatures, Verifier, WordFeatures
 from lipwire.recognition.acoustic import Embedding, Scores
 from lipwire.recognition.graph import DecodingGraph
+from lipwire.recognition.rivals import margins
 from lipwire.search.segment import IMPOSSIBLE
 from lipwire.search.viterbi import Path
 
@@ -17,7 +19,6 @@ CONTEXT_FRAMES = 20  # speech within 0.4 s of a phrase makes it part of somethin
 _EDGE_FRAMES = 2  # on each side of a word, whose ends are not exact
 _PHONE_FRAMES = 3  # a short phone
 _USUAL_MISFIT_NATS = 3.0  # a frame: what accents and the borders of phones cost a word that is right
-_CLEAR_MARGIN_NATS = 30.0  # a rival further behind is no rival at all
 _SURE_SPEECH_NATS = 3.0  # a frame whose best phone beats silence by this much counts as a whole one
 
 
@@ -32,39 +33,35 @@ class WordEvidence(NamedTuple):
 
 
 def word_evidence(
-    path: Path, scores: Scores, first_frame: int, graph: DecodingGraph, verifier: Verifier
+    path: Path, scores: Scores, searched: Floats, first_frame: int, graph: DecodingGraph, verifier: Verifier
 ) -> list[WordEvidence]:
-    """`scores` begin at `first_frame`. A word both spelt and taught is judged as the likelier of the two."""
-    texts, words, found = graph.texts(path), graph.speech.vocabulary.words, []
-    for place, span in enumerate(path.spans):
-        own = scores.take(slice(span.start - first_frame, span.stop - first_frame))
-        rivals = graph.rivals_at(int(graph.network.sources[span.arc]))
-        trellis = rivals.trellis(own.states)
-        totals = rivals.entry_scores(trellis)
-        ranked = [
-            (one, int(rivals.entries[one]))
-            for one in np.argsort(-totals).tolist()
-            if totals[one] > IMPOSSIBLE / 2
-        ]
-        chains = {
-            bool(graph.is_taught[entry]): (one, entry)
-            for one, entry in reversed(ranked)
-            if words[entry] == texts[place]
-        }
-        best = max(totals[one] for one, _ in chains.values())
-        close = (
-            (words[entry], best - totals[one])
-            for one, entry in ranked
-            if best - totals[one] < _CLEAR_MARGIN_NATS
-        )
-        margins = (nats for rival, nats in close if graph.changes_meaning(texts, place, rival))
-        margin = math.log1p(max(next(margins, _CLEAR_MARGIN_NATS), 0))
+    """`scores`, and the state scores that were `searched`, begin at `first_frame`.
+
+    A word both spelt and taught is judged as the likelier of the two.
+    """
+    texts, found = graph.texts(path), []
+    spans = [slice(span.start - first_frame, span.stop - first_frame) for span in path.spans]
+    chains = [_best_chains(word, searched[span], graph) for word, span in zip(texts, spans, strict=True)]
+    states = [next(iter(own.values())) for own in chains]
+    for span, own, margin in zip(
+        spans, chains, margins(path, states, searched, first_frame, graph), strict=True
+    ):
         ways = (
-            _evidence(own, rivals.align(trellis, one), entry, margin, len(texts), graph)
-            for one, entry in chains.values()
+            _evidence(scores.take(span), aligned, entry, margin, len(texts), graph)
+            for entry, aligned in own.items()
         )
         found.append(max(ways, key=lambda way: way.log_odds(verifier)))
     return found
+
+
+def _best_chains(word: str, scores: Floats, graph: DecodingGraph) -> dict[int, Ints]:
+    """The word's best spelt entry and its taught one, the better first, with their state in each frame."""
+    own = graph.chains_of(word)
+    trellis = own.trellis(scores)
+    totals, places = own.entry_scores(trellis), dict[bool, int]()
+    for place in np.argsort(-totals)[: np.sum(totals > IMPOSSIBLE / 2)].tolist():
+        places.setdefault(bool(graph.is_taught[own.entries[place]]), place)
+    return {int(own.entries[place]): own.align(trellis, place) for place in places.values()}
 
 
 def _evidence(
@@ -74,33 +71,38 @@ def _evidence(
     frames, taught = np.arange(len(states)), bool(graph.is_taught[entry])
     along = scores.states[frames, states]
     llrs: Floats = along - scores.filler
-    if not taught and scores.goodness is not None:
-        llrs = scores.goodness[frames, states - graph.speech.taught_states] + _USUAL_MISFIT_NATS
+    firsts, gap = np.flatnonzero(np.diff(states, prepend=-1)), 0.0  # of each state
+    if scores.fit and not taught:
+        phone_states = states - graph.speech.taught_states
+        llrs = scores.fit.goodness[frames, phone_states] + _USUAL_MISFIT_NATS
+        gaps = scores.fit.gaps[frames, phone_states // STATES_A_PHONE]
+        gap = np.minimum.reduceat(gaps, firsts[::STATES_A_PHONE]).max()
     pace = math.log(len(states) / graph.mean_frames[entry])
     features = WordFeatures(
         mean_llr=float(llrs.mean()),
         worst_llr=float(np.convolve(llrs, np.ones(_PHONE_FRAMES), "valid").min()) / _PHONE_FRAMES,
         mismatch=math.sqrt(-np.minimum(llrs, 0).sum()),
-        margin=margin,
+        missing_phone=math.log1p(gap),
+        margin_nats=margin,
         clarity=math.log1p(scores.loop.mean()),
         haste=max(-pace, 0),
         slowness=max(pace, 0),
         log_frames=math.log(len(states)),
         log_words=math.log(word_count),
+        lone=float(word_count == 1),
     )
     if taught:  # of several modalities, the one that fits best speaks for the word
         squares = (np.square(seen - centres[states]).mean() for seen, centres in scores.embeddings)
         features = features._replace(
             shortfall=float((along - scores.states.max(axis=1)).mean()),
-            similarity=max(_similarity(one, states) for one in scores.embeddings),
+            similarity=max(_similarity(one, states, firsts) for one in scores.embeddings),
             distance=math.log(min(squares) + 1e-6),
         )
     return WordEvidence(taught, features)
 
 
-def _similarity(embedding: Embedding, states: Ints) -> float:
+def _similarity(embedding: Embedding, states: Ints, firsts: Ints) -> float:
     """Noise shrinks and scatters a word's features, which costs only likelihood. Another word turns them."""
-    firsts = np.flatnonzero(np.diff(states, prepend=-1))
     heard = np.add.reduceat(embedding.features, firsts) / np.diff(firsts, append=len(states))[:, None]
     wanted = embedding.centres[states[firsts]]
     return float(np.vdot(heard, wanted) / (np.linalg.norm(heard) * np.linalg.norm(wanted) + 1e-9))
@@ -122,17 +124,12 @@ def context_features(
     start, stop = path.start - first_frame, path.stop - first_frame
     before = slice(min(max(start - CONTEXT_FRAMES, counted.start - first_frame, 0), start), start)
     after = slice(stop, max(counted.stop - first_frame, stop))
+    voice = speech[: len(levels)] * levels
     return ContextFeatures(
         *(math.log1p(speech[part].sum()) for part in (before, slice(start, stop), after)),
+        *(math.log1p(voice[part].sum()) for part in (before, after)),
         *(float(levels[part].max(initial=0)) for part in (before, after)),
     )
-
-
-def mouthing(path: Path, powers: Floats, first_frame: int) -> Floats:
-    """Lips have no phone loop. In its place, a mouth speaks wherever it moves as it does in the words."""
-    usual = np.median(powers[path.start - first_frame : path.stop - first_frame])
-    speech: Floats = _SURE_SPEECH_NATS * np.pad(np.minimum(powers / usual, 1), (0, 1))
-    return speech
 
 
 def joint_log_odds(each: Iterable[float]) -> float:

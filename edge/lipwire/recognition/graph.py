@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
+from itertools import compress
 
 import numpy as np
 
@@ -32,6 +33,10 @@ class DecodingGraph:
         self.mean_frames = vocabulary.mean_frames
         self.is_taught = vocabulary.first_states < speech.taught_states
         self.after_wake = self.words.node_after(grammar.wake.split()) if grammar.wake else None
+        self.handicaps = np.zeros(len(vocabulary.stay), np.float32)
+        spelt = set(compress(vocabulary.words, ~self.is_taught))
+        for word, states in compress(zip(vocabulary.words, vocabulary.split(), strict=True), self.is_taught):
+            self.handicaps[states] = search.taught_handicap * (word in spelt)
         self._spare_entries = np.flatnonzero(~np.isin(vocabulary.words, self.words.words))
         self._weak_words = {
             word
@@ -39,6 +44,7 @@ class DecodingGraph:
             if [phone for phone in phones if phone.startswith(tuple("AEIOU"))] == [_REDUCED_VOWEL]
         }
         self.rivals_at = cache(self._rivals_at)
+        self.chains_of = cache(self._chains_of)
 
     def endpointer(self) -> Endpointer:
         open_finals = () if self.after_wake is None else (self.after_wake,)
@@ -62,6 +68,10 @@ class DecodingGraph:
             return rival not in self.words.words  # taught on purpose, so that it does not pass for a command
         one, two = self.words.parse(texts), self.words.parse(other)
         return (one.woke, one.intent, one.slots) != (two.woke, two.intent, two.slots)
+
+    def _chains_of(self, word: str) -> SegmentScorer:
+        vocabulary = self.speech.vocabulary
+        return SegmentScorer(vocabulary, np.flatnonzero(np.array(vocabulary.words) == word))
 
     def _rivals_at(self, node: int) -> SegmentScorer:
         """The entries that may follow the node, and those that were taught outside the grammar."""

@@ -13,7 +13,6 @@ from lipwire.recognition.confidence import CONTEXT_FRAMES, context_features
 from lipwire.recognition.graph import DecodingGraph
 from lipwire.recognition.holes import Holes
 from lipwire.recognition.rescoring import SLACK_FRAMES, Hypothesis, Rescorer
-from lipwire.search.endpointer import ENDING_FRAMES
 from lipwire.search.tokens import FRAME_MASK, HISTORY_FRAMES
 from lipwire.search.viterbi import Path
 
@@ -23,10 +22,13 @@ _LONGEST_VOWEL_FRAMES = 40  # speech may go on this long with no new onset
 _LEAST_SPEECH_FRAMES = 8  # a cough or a clink gives fewer
 _LEAST_WAIT_FRAMES = 9  # of silence after a phrase: more than the closure of a stop
 _PARTIAL_NATS = 15.0  # over the head start: a syllable or two that fit
-_PROMISING_NATS = 10.0  # over the head start: most chance matches in talk get less, and clear words more
-_CLEAR_NATS = 15.0  # more again, which talk seldom gets unless it holds the very word
-_AMID_TALK_LOG_ODDS = -2.2  # of standing alone. Commands over a television get about -1.5, and talk -4.
-_TALK_FRAMES = 50  # speech that has lasted a second, with no command in sight
+_PROMISING_NATS = 10.0  # over the head start: a path that has less is not worth waking for
+# By how much a path trails the phone loop, in nats a frame. Nine commands in ten are within the first, and
+# 998 in a thousand within the second. Chance matches in talk trail by about 3.6.
+_CLEAR_MISFIT_NATS, _MOST_MISFIT_NATS = 2.0, 3.8
+_CLEAR_NATS = 30.0  # over the head start: a whole short word that fits, where talk often has a part of one
+_AMID_TALK_LOG_ODDS = -3.5  # of standing alone. Talk gets about -7; a command over a television seldom this.
+_IDLE_FRAMES = 28  # a short word and its ending. Only a shorter one that starts at once is told late.
 
 
 class OtherSpeech(NamedTuple):
@@ -55,29 +57,23 @@ class OnlineDecoder:
         self._awake_until: int | None = None
         self._settled = 0  # the end of the last command
         self._told = 0  # the end of the last utterance that gave an event of any kind
+        self._rescored: Path | None = None  # the last candidate that went to the second pass
         self._deferred: Path | None = None  # what the second pass heard, which had not yet had its pause
-        self._speech: list[
-            int
-        ] = []  # the first and last frame of the speech since the last pause, and its count
+        self._speech: list[int] = []  # since the last pause: its first frame, its last, and their count
         self._shown: tuple[int, ...] = ()
         self._loop = np.zeros(HISTORY_FRAMES, np.float32)  # the phone loop's recent scores, as a ring
-        self._promising_nats = graph.speech.search.head_start + _PROMISING_NATS
 
     @property
     def idle_frames(self) -> int:
         """Until a command could be due. One that is faint, or close behind talk, may be due sooner."""
-        shortest = _LEAST_SPEECH_FRAMES + ENDING_FRAMES + self._decodable.lookahead_frames(self.now)
         if self._awake_until is None:
-            return shortest
+            return _IDLE_FRAMES
         if self._deferred:
             return 1
-        leader = self._endpointer.leader(self._promising_nats)
-        if leader and (leader.score > self._promising_nats + _CLEAR_NATS or not self._is_amid_talk(leader)):
+        leader = self._endpointer.leader(self._graph.speech.search.head_start + _PROMISING_NATS)
+        if leader and self._is_promising(leader, leader.stop):
             return self._endpointer.frames_before_a_candidate()
-        first, last, _ = self._speech or (0, 0, 0)
-        if last - first > _TALK_FRAMES and last + 2 * HOP_FRAMES > self._endpointer.frame:
-            return shortest + _LEAST_WAIT_FRAMES  # the talk has yet to pause
-        return shortest
+        return _IDLE_FRAMES
 
     def advance(self, samples: Floats) -> Iterator[Outcome]:
         """Take whole hops. `now` is the time of each outcome as it is given."""
@@ -100,7 +96,7 @@ class OnlineDecoder:
 
     def finish(self) -> Iterator[Outcome]:
         if self._awake_until is not None:
-            if candidate := self._endpointer.finish() or self._deferred:
+            if candidate := self._screened(self._endpointer.finish()) or self._deferred:
                 yield from self._decide(candidate, final=True)
             yield from self._end_utterance()
 
@@ -127,9 +123,9 @@ class OnlineDecoder:
         filler = np.maximum(scores.loop - search.filler_penalty, 0)
         self._note_speech(start, filler)
         self._loop.put(range(start & FRAME_MASK, (start & FRAME_MASK) + stop - start), scores.loop, "wrap")
-        candidate = self._endpointer.advance(scores.states, filler)
+        candidate = self._screened(self._endpointer.advance(scores.states, filler))
         if self._deferred and self._due(self._deferred) <= self.now:
-            candidate, self._deferred = candidate or self._deferred, None
+            candidate = candidate or self._deferred
         if candidate:
             yield from self._decide(candidate, final=False)
         elif partial := self._new_partial():
@@ -138,17 +134,12 @@ class OnlineDecoder:
             yield from self._end_utterance()
 
     def _decide(self, candidate: Path, *, final: bool) -> Iterator[Outcome]:
-        self._shown, self._deferred = (), None
-        if (
-            self._holes.ignored_frames(candidate.start, candidate.stop)
-            > candidate.stop - candidate.start - HOP_FRAMES
-        ):
-            return
-        if candidate.score < self._promising_nats and self._is_amid_talk(candidate):
-            return  # talk gives about one such a second, and rescoring them would cost more than all else
+        again, self._shown, self._deferred = candidate is self._deferred, (), None
+        self._rescored = candidate
         hypotheses = self._rescorer.rescore(candidate, self.now, self._settled)
         if hypotheses and not final and self._due(hypotheses[-1].path) > self.now:
-            self._deferred = hypotheses[-1].path
+            # In talk the best match always reaches the window's edge, and would be heard again for ever.
+            self._deferred = hypotheses[-1].path if hypotheses[-1].words_hold or not again else None
             return
         for hypothesis in hypotheses:
             if self._observer:
@@ -163,18 +154,43 @@ class OnlineDecoder:
                 self._told = stop
                 yield hypothesis
 
-    def _is_amid_talk(self, path: Path) -> bool:
-        """Whether the first pass is sure that the path goes on from a sentence."""
-        sound = self._decodable.sound
+    def _screened(self, candidate: Path | None) -> Path | None:
+        """None unless it is worth the second pass."""
+        if candidate is None:
+            return None
+        start, stop = candidate.start, candidate.stop
+        # A phrase's first words live on after it is rejected, and soon end in a poorer last word.
+        if self._rescored and self._rescored.start == start and self._rescored.score >= candidate.score:
+            return None
+        if self._holes.ignored_frames(start, stop) > stop - start - HOP_FRAMES:
+            return None
+        is_wake = self._graph.final_of(candidate) == self._graph.after_wake  # anything may follow it
+        return (
+            candidate if self._is_promising(candidate, stop if is_wake else self._endpointer.frame) else None
+        )
+
+    def _is_promising(self, path: Path, heard_until: int) -> bool:
+        """Whether the first pass finds it clear, or fair and alone.
+
+        Talk gives a chance match every second, and rescoring them would cost more than all else.
+        """
+        sound, speech = self._decodable.sound, self._graph.speech
         if not sound or self._decodable.sees_a_face(self.now):
-            return False
+            return True
         first, stop = path.start - SLACK_FRAMES - CONTEXT_FRAMES, self.now - 1
-        counted = range(max(self._settled, self._holes.ignored_until(path.start)), path.stop)
-        loop = self._loop[np.arange(first, stop) & FRAME_MASK]
+        loop = self._loop.take(np.arange(first, stop) & FRAME_MASK)
+        # The path's score is over the filler, which is the loop less its penalty.
+        penalties = np.minimum(loop[path.start - first : path.stop - first], speech.search.filler_penalty)
+        misfit = (penalties.sum() + speech.search.head_start - path.score) / len(penalties)
+        if misfit > _MOST_MISFIT_NATS:
+            return False
+        if misfit < _CLEAR_MISFIT_NATS and path.score > speech.search.head_start + _CLEAR_NATS:
+            return True
+        counted = range(max(self._settled, self._holes.ignored_until(path.start)), heard_until)
         context = context_features(path, loop, sound.powers(first, stop), first, counted)
-        verifier = self._graph.speech.verifiers[Use.AUDIO]
+        verifier = speech.verifiers[Use.AUDIO]
         leniency = min(verifier.calibration.threshold, 0)
-        return verifier.alone(context._asdict()) < _AMID_TALK_LOG_ODDS + leniency
+        return verifier.alone(context._asdict()) >= _AMID_TALK_LOG_ODDS + leniency
 
     def _due(self, path: Path) -> int:
         """The second pass may hear a phrase end later than the first did, or hear one that could go on."""
@@ -198,4 +214,6 @@ class OnlineDecoder:
         path = self._endpointer.leader(self._graph.speech.search.head_start + _PARTIAL_NATS)
         entries = tuple(span.entry for span in path.spans) if path else ()
         changed, self._shown = entries != self._shown, entries
-        return path if path and changed and not self._holes.ignored_frames(path.start, path.stop) else None
+        if not (path and changed) or self._holes.ignored_frames(path.start, path.stop):
+            return None
+        return path if self._is_promising(path, path.stop) else None

@@ -1,20 +1,20 @@
 """The second pass: decode a candidate again on the best scores, and verify each word and what lies around."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from lipwire.events import Reason
 from lipwire.inputs import Use
 from lipwire.model.verifier import ContextFeatures, Verifier
-from lipwire.recognition.acoustic import Decodable
+from lipwire.recognition.acoustic import Decodable, Scores
 from lipwire.recognition.confidence import (
     CONTEXT_FRAMES,
     WordEvidence,
     context_features,
     joint_log_odds,
-    mouthing,
     probability,
     word_evidence,
 )
@@ -26,12 +26,12 @@ from lipwire.vision.synchrony import MARGIN_FRAMES
 
 SLACK_FRAMES = 12  # the second pass may begin a phrase this much before the first did
 _LEAST_PAUSE_FRAMES = 4  # between two commands in a run; with less, "go on" would be "go" and "on"
-_WORD_FRAMES = 30
+_WORD_FRAMES = 30  # a long one
 _LONGEST_RUN = 4  # commands, and each of at most:
 _RUN_FRAMES = 150
 _TOUCHING_FRAMES = 10  # a phrase that begins this soon after lost sound may be the end of a longer one
 _NEAR_MISS_LOG_ODDS = 4.0  # a word this far below the threshold is a fiftieth as likely as one on it
-_AMBIGUOUS_MARGIN = 1.4  # log(1 + 3 nats): the rival has one chance in twenty
+_AMBIGUOUS_NATS = 8.0  # of margin. The scores are too sure, and this leaves a rival about one chance in four.
 
 
 @dataclass(frozen=True)
@@ -86,14 +86,23 @@ class Hypothesis:
             return None
         if self.interrupted:
             return "interrupted", None
-        close = self.words[worst].features.margin < _AMBIGUOUS_MARGIN
+        close = self.words[worst].features.margin_nats < _AMBIGUOUS_NATS
         return "ambiguous" if close else "low_confidence", self.texts[worst]
+
+
+class _Window(NamedTuple):
+    """In frames."""
+
+    start: int  # of the scores
+    searched: range
+    unsettled: range  # what is said in these and is no part of the phrase counts against it
 
 
 class Rescorer:
     def __init__(self, graph: DecodingGraph, decodable: Decodable, holes: Holes) -> None:
         self._graph, self._decodable, self._holes = graph, decodable, holes
         self._decoder = Decoder(graph.network)
+        self._second_pass = lru_cache(1)(decodable.second_pass)  # a wake phrase may be searched twice
 
     def rescore(self, candidate: Path, now: int, settled: int) -> list[Hypothesis]:
         """The candidate, after any commands that led up to it. All before frame `settled` is dealt with."""
@@ -108,9 +117,10 @@ class Rescorer:
         ):
             # It begins at the very edge, so the first pass may have missed the start of it.
             latest = self._hear(candidate, max(first - _WORD_FRAMES, settled), last, now, settled)
-        if is_wake and latest and not latest.accepted and latest.path.stop == last > candidate.stop:
+        if is_wake and latest and latest.path.stop == last > candidate.stop:
             # It ends at the very edge, so it may have swallowed the start of a command.
-            latest = self._hear(candidate, first, candidate.stop, now, settled)
+            shorter = self._hear(candidate, first, candidate.stop, now, settled)
+            latest = shorter if shorter and shorter.log_odds > latest.log_odds else latest
         if latest is None:
             return []
         run = self._run_ending_in(latest, now, settled, _LONGEST_RUN)
@@ -121,7 +131,7 @@ class Rescorer:
         if latest.accepted:
             return [latest]
         after_a_command = replace(
-            latest, context=latest.context._replace(speech_before=0.0, level_before=0.0)
+            latest, context=latest.context._replace(speech_before=0.0, voice_before=0.0, level_before=0.0)
         )
         last = latest.path.start - _LEAST_PAUSE_FRAMES
         first = max(last - _RUN_FRAMES, settled)
@@ -137,39 +147,51 @@ class Rescorer:
         self, candidate: Path, first: int, last: int, now: int, settled: int, followed_at: int | None = None
     ) -> Hypothesis | None:
         """The best phrase within frames `first` to `last`, which only silence may follow."""
-        graph, decodable, holes = self._graph, self._decodable, self._holes
+        decodable = self._decodable
         first = max(first, last - HISTORY_FRAMES + 1)
         start, stop = first - CONTEXT_FRAMES, min(now, (followed_at or now) + CONTEXT_FRAMES)
-        covered = decodable.use(
-            max(candidate.start - _TOUCHING_FRAMES, 0), now - decodable.lookahead_frames(now)
-        )
-        use = covered or (Use.AUDIO if decodable.sound else None)
-        if use is None or first >= last:
+        use = decodable.use(max(candidate.start - _TOUCHING_FRAMES, 0), now - decodable.lookahead_frames(now))
+        if first >= last or not (use or decodable.sound):
             return None
-        lips_share = decodable.lips_share(first - MARGIN_FRAMES, stop) if use is Use.BOTH else 1.0
-        use = use if lips_share else Use.AUDIO
-        scores = decodable.second_pass(start, stop, use, lips_share)
-        rows = slice(first - start, last - start)
-        self._decoder.restart(first)
+        window = _Window(start, range(first, last), range(settled, followed_at or now))
+        if use is Use.LIPS:
+            return self._verify(decodable.with_lips(None, start, stop), use, window)
+        sound = self._second_pass(start, stop)
+        share = decodable.lips_share(first - MARGIN_FRAMES, stop) if use is Use.BOTH else 0.0
+        both = (
+            self._verify(decodable.with_lips(sound, start, stop, share), Use.BOTH, window) if share else None
+        )
+        if both and both.accepted:
+            return both
+        # The face may be a bystander's that keeps time by chance, so it never vetoes what the sound accepts.
+        heard = self._verify(sound, Use.AUDIO, window)
+        return heard if both is None or (heard and heard.accepted) else both
+
+    def _verify(self, scores: Scores, use: Use, window: _Window) -> Hypothesis | None:
+        graph, holes, (start, searched, unsettled) = self._graph, self._holes, window
+        rows, verifier = slice(searched.start - start, searched.stop - start), graph.speech.verifiers[use]
+        states = scores.states - graph.handicaps if use is Use.AUDIO else scores.states
+        self._decoder.restart(searched.start)
         self._decoder.advance(
-            scores.states[rows], np.maximum(scores.loop[rows] - graph.speech.search.filler_penalty, 0)
+            states[rows], np.maximum(scores.loop[rows] - graph.speech.search.filler_penalty, 0)
         )
         path = self._decoder.best_path(graph.finals)
         if path is None:
             return None
         is_wake = graph.final_of(path) == graph.after_wake  # anything may follow it
         counted = range(
-            max(settled, holes.ignored_until(path.start)), path.stop if is_wake else followed_at or now
+            max(unsettled.start, holes.ignored_until(path.start)), path.stop if is_wake else unsettled.stop
         )
         lost = use is not Use.LIPS and holes.lost_within(path.start - _TOUCHING_FRAMES, counted.stop)
-        powers = decodable.powers(use)(start, stop - 1)
-        speech = mouthing(path, powers, start) if use is Use.LIPS else scores.loop
+        powers = self._decodable.powers(use)(start, start + len(states) - 1)
+        # Lips have no phone loop. In its place stands the best state of any word.
+        speech = states.max(axis=1, initial=0) if use is Use.LIPS else scores.loop
         return Hypothesis(
             path,
             graph.texts(path),
             use,
-            word_evidence(path, scores, start, graph, graph.speech.verifiers[use]),
+            word_evidence(path, scores, states, start, graph, verifier),
             context_features(path, speech, powers, start, counted),
-            graph.speech.verifiers[use],
+            verifier,
             interrupted=lost or holes.ignored_frames(path.start + _LEAST_PAUSE_FRAMES, counted.stop) > 0,
         )

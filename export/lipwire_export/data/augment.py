@@ -17,15 +17,23 @@ def change_speed(samples: Floats, speed: float) -> Floats:
 
 
 def reverberate(
-    samples: Floats, rng: np.random.Generator, direct_db: tuple[float, float] = (0, 15)
+    samples: Floats,
+    rng: np.random.Generator,
+    direct_db: tuple[float, float] = (0, 15),
+    decay_s: tuple[float, float] = (0.15, 0.7),
 ) -> Floats:
-    """Add the tail of a room: noise that falls 60 dB in 0.15 to 0.7 s, `direct_db` below the direct sound."""
-    length = int(rng.uniform(0.15, 0.7) * SAMPLE_RATE)
+    """Add the tail of a room: noise that falls 60 dB in `decay_s`, `direct_db` below the direct sound."""
+    length = int(rng.uniform(*decay_s) * SAMPLE_RATE)
     response = recolour(rng.standard_normal(length, np.float32), 2, -1.5, rng) * np.logspace(0, -3, length)
     response *= 10 ** (-rng.uniform(*direct_db) / 20) / np.linalg.norm(response)
     response[0] = 1
     wet: Floats = signal.fftconvolve(samples, response.astype(np.float32))
     return wet[: len(samples)]
+
+
+def in_a_hall(samples: Floats, rng: np.random.Generator) -> Floats:
+    """Several metres from the microphone, where the echo is louder than the voice."""
+    return reverberate(samples, rng, direct_db=(-12, 0), decay_s=(0.5, 1.4))
 
 
 def narrow_band(samples: Floats) -> Floats:
@@ -63,8 +71,8 @@ def roughen(
     quiet_share: float = 0.25,
 ) -> Floats:
     """One random hearing of the samples, of the same length and timing."""
-    if rng.random() < 0.25:
-        samples = reverberate(samples, rng)
+    if (room := rng.random()) < 0.3:
+        samples = in_a_hall(samples, rng) if room < 0.1 else reverberate(samples, rng)
     if rng.random() < 0.6:
         samples = recolour(samples, 3, rng.normal(0, 1), rng)
     if rng.random() < quiet_share:

@@ -1,13 +1,14 @@
 """What training found, in the form that its report takes."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 from lipwire.inputs import FRAME_S
 from lipwire_export.evaluation.page import Sections, Table, Terms
 from lipwire_export.evaluation.trials import TakeTrial
 from lipwire_export.training.acoustic import TaughtWords
 from lipwire_export.training.alignment import Aligned
-from lipwire_export.training.speech import TrainedSpeech
+from lipwire_export.training.trials import Trial
 
 _WORD_MODEL_TERMS = Terms(
     {
@@ -19,17 +20,11 @@ _WORD_MODEL_TERMS = Terms(
 )
 
 
-def held_out_trials(aligned: Aligned, trained: TrainedSpeech) -> list[TakeTrial]:
-    best = {one.take: one.use for one in trained.trials}  # the last has all the modalities that the take has
+def held_out_trials(aligned: Aligned, trials: Sequence[Trial]) -> list[TakeTrial]:
+    best = {one.take: one.use for one in trials}  # the last has all the modalities that the take has
     return [
-        TakeTrial(
-            aligned.takes[one.take],
-            one.said,
-            one.hypothesis.texts if one.hypothesis else (),
-            accepted=bool(one.hypothesis and one.hypothesis.accepted),
-            noisy=one.noisy,
-        )
-        for one in trained.trials
+        TakeTrial(aligned.takes[one.take], one.said, one.heard, accepted=one.accepted, noisy=one.noisy)
+        for one in trials
         if one.use is best[one.take]
     ]
 

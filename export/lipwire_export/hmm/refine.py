@@ -34,7 +34,7 @@ def best_iteration(
 
     The `hmms` must not have been trained on `held_out`, or they would seem to need no refinement.
     """
-    if method is Refinement.NONE or not held_out or len(hmms) < 2:
+    if method is Refinement.NONE or held_out.keys().isdisjoint(hmms) or len(hmms) < 2:
         return 0
     eta, iterations = _begin(hmms, train, floor, method, fixed)
     judge = _rivals(hmms, held_out, fixed)

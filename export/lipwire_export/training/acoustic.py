@@ -6,7 +6,9 @@ that model on, by EM and the refinement.
 """
 
 import time
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -14,8 +16,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lipwire.arrays import Bools, Floats, Ints
-from lipwire.scoring.emissions import Emissions
+from lipwire.arrays import Bools, Floats
+from lipwire.scoring.emissions import Bend, Emissions, Featuriser, Projection
 from lipwire_export.hmm.em import train_em
 from lipwire_export.hmm.jobs import Trained, TrainerOptions, WordJob, train_words
 from lipwire_export.hmm.model import Segments, WordHmm, to_mixtures
@@ -37,40 +39,66 @@ _BLOCK_FRAMES = 16_384
 Words = dict[str, WordHmm]
 
 
+class FeatureSpace(NamedTuple):
+    """What one modality's Gaussians see, and the filler that its words are scored against."""
+
+    projection: Projection
+    bend: Bend | None
+    filler: WordHmm
+
+
 class TaughtWords(NamedTuple):
+    spaces: dict[Modality, FeatureSpace]
     hmms: dict[Modality, Words]
-    emissions: dict[Modality, Emissions]
     annealed: dict[str, Trained]
-    iterations: dict[Modality, int]  # of the refinement
     seconds: float  # of CPU, after the annealing
+
+    def emissions(self, modality: Modality) -> Emissions:
+        projection, bend, filler = self.spaces[modality]
+        return Emissions(projection, to_mixtures([*self.hmms[modality].values(), filler]), bend, _SCALE)
 
 
 class WordTrainer:
-    """Learns from the examples of all takes but the `held_out` ones. A word that only they say keeps them."""
+    """Learns from the examples of all takes but the `held_out` ones. A word that only they say keeps them.
+
+    `earlier` words stay as they are, and the others are learnt in their feature spaces.
+    """
 
     def __init__(
-        self, aligned: Aligned, examples: Examples, lip_features: LipFeatures, held_out: Collection[int] = ()
+        self,
+        aligned: Aligned,
+        examples: Examples,
+        lip_features: LipFeatures,
+        held_out: Collection[int] = (),
+        earlier: TaughtWords | None = None,
     ) -> None:
-        self._examples, self._shapes = examples, aligned.vocabulary
+        self._examples, self._shapes, self._earlier = examples, aligned.vocabulary, earlier
         self._words, starts, stops = examples.segments.T
         self.takes = examples.takes[starts]  # of each segment
         self._filmed: Bools = examples.filmed[starts] & examples.filmed[stops - 1]
         self._kept = self._leaving_no_word_out(~np.isin(self.takes, list(held_out)))
-        takes_a_word = float(np.median(self._takes_of_words))
         learnt = ~np.isin(examples.takes, np.setdiff1d(list(held_out), self.takes[self._kept]))
-        self._projections, self._features, self._fillers = {}, {}, {}
+        self._spaces, self._features = {}, {}
         for modality, raw in examples.features.items():
             rows = np.flatnonzero(learnt & examples.filmed if modality is Modality.LIPS else learnt)
-            if modality is Modality.LIPS and aligned.lip_front_end and lip_features is LipFeatures.PAPER:
-                projection = standardised(paper_matrix(aligned.lip_front_end), raw, rows)
+            if earlier:
+                projection, bend, _ = earlier.spaces[modality]
+            elif modality is Modality.LIPS and aligned.lip_front_end and lip_features is LipFeatures.PAPER:
+                projection, bend = standardised(paper_matrix(aligned.lip_front_end), raw, rows), None
             else:
-                projection = fit_discriminants(modality, raw, rows, examples.states[rows], takes_a_word)
-            project = projection.unpacked()
-            features = np.concatenate(
+                takes_a_word = float(np.median(list(self._takes_of_words.values())))
+                projection, bend = fit_discriminants(modality, raw, rows, examples.states[rows], takes_a_word)
+            project = Featuriser(projection, bend)
+            self._features[modality] = features = np.concatenate(
                 [project(raw[first : first + _BLOCK_FRAMES]) for first in range(0, len(raw), _BLOCK_FRAMES)]
             )
-            self._projections[modality], self._features[modality] = projection, features
-            self._fillers[modality] = fit_filler(modality, features, rows[examples.states[rows] < 0])
+            self._spaces[modality] = (
+                earlier.spaces[modality]
+                if earlier
+                else FeatureSpace(
+                    projection, bend, fit_filler(modality, features, rows[examples.states[rows] < 0])
+                )
+            )
 
     def anneal(
         self,
@@ -83,12 +111,10 @@ class WordTrainer:
     ) -> dict[str, Trained]:
         """All the words or those given, without the takes that will choose the refinement's iteration."""
         segments, jobs = self.segments(list(self._features), self._fitting), {}
-        for place, word in enumerate(self._shapes.words):
-            gaussians = int(
-                np.clip(self._takes_of_words[place] // _TAKES_A_GAUSSIAN, _FEWEST_GAUSSIANS, most_gaussians)
-            )
-            jobs[word] = WordJob(segments[word], int(self._shapes.state_counts[place]), gaussians)
-        jobs = {word: job for word, job in jobs.items() if words is None or word in words}
+        for word, states in zip(self._shapes.words, self._shapes.state_counts.tolist(), strict=True):
+            if words is None or word in words:
+                gaussians = max(self._takes_of_words[word] // _TAKES_A_GAUSSIAN, _FEWEST_GAUSSIANS)
+                jobs[word] = WordJob(segments[word], states, min(gaussians, most_gaussians))
         width = sum(features.shape[1] for features in self._features.values())
         return train_words(jobs, np.full(width, VARIANCE_FLOOR), options, checkpoints, on_done)
 
@@ -109,15 +135,20 @@ class WordTrainer:
             for modality, own in zip(self._features, borders, strict=True)
             if modality in wanted
         )
-        models, iterations, seconds = zip(*run_jobs(_take_on, jobs), strict=True)
-        hmms = dict(zip(wanted, models, strict=True))
-        emissions = {
-            one: Emissions(
-                self._projections[one], to_mixtures([*hmms[one].values(), self._fillers[one]]), scale=_SCALE
-            )
-            for one in wanted
+        models, seconds = zip(*run_jobs(_take_on, jobs), strict=True)
+        hmms = dict(zip(wanted, map(self._widened, models), strict=True))
+        if self._earlier:
+            hmms = {one: self._earlier.hmms[one] | words for one, words in hmms.items()}
+            annealed = self._earlier.annealed | annealed
+        return TaughtWords(self._spaces, hmms, annealed, sum(seconds))
+
+    def _widened(self, hmms: Words) -> Words:
+        """A mean of n takes misses the next one by 1 + 1/n of the variance, so rare words get more room."""
+        spreads = {word: 1 + 1 / self._takes_of_words[word] for word in hmms}
+        usual = float(np.median(list(spreads.values())))
+        return {
+            word: replace(hmm, variances=hmm.variances * spreads[word] / usual) for word, hmm in hmms.items()
         }
-        return TaughtWords(hmms, emissions, annealed, dict(zip(hmms, iterations, strict=True)), sum(seconds))
 
     def segments(
         self, modalities: Collection[Modality], chosen: Bools, *, every_word: bool = True
@@ -147,7 +178,7 @@ class WordTrainer:
     @cached_property
     def _fitting(self) -> Bools:
         """The kept segments, less those of every fifth take of each text."""
-        firsts = np.flatnonzero(np.diff(self.takes, prepend=-1))
+        firsts = np.unique(self.takes, return_index=True)[1]
         order = self.takes[firsts[np.argsort(self._words[firsts], kind="stable")]]
         validating = order[np.isin(order, self.takes[self._kept])][::_VALIDATION_EVERY]
         return self._leaving_no_word_out(self._kept & ~np.isin(self.takes, validating))
@@ -156,10 +187,10 @@ class WordTrainer:
         return chosen | ~np.isin(self._words, self._words[chosen])
 
     @cached_property
-    def _takes_of_words(self) -> Ints:
-        """(words,). Copies say little that is new, so it is takes that count."""
+    def _takes_of_words(self) -> Counter[str]:
+        """Copies say little that is new, so it is takes that count."""
         pairs = np.unique(np.c_[self._words, self.takes][self._kept], axis=0)
-        return np.bincount(pairs[:, 0], minlength=len(self._shapes.words))
+        return Counter(self._shapes.words[place] for place in pairs[:, 0])
 
 
 def _take_on(
@@ -168,10 +199,10 @@ def _take_on(
     validating: Mapping[str, Segments],
     every: Mapping[str, Segments],
     refinement: Refinement,
-) -> tuple[Words, int, float]:
+) -> tuple[Words, float]:
     """The refinement's iteration is chosen on takes that the models have not seen. Then they learn all."""
     began = time.thread_time()
     floor: Floats = np.full(next(iter(hmms.values())).means.shape[2], VARIANCE_FLOOR)
     iterations = best_iteration(hmms, fitting, validating, floor, refinement)
     hmms = {word: train_em(hmm, every[word], floor, _OWN_STEPS) for word, hmm in hmms.items()}
-    return refine(hmms, every, floor, refinement, iterations), iterations, time.thread_time() - began
+    return refine(hmms, every, floor, refinement, iterations), time.thread_time() - began

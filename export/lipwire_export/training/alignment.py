@@ -1,7 +1,7 @@
 """From clips to aligned cuts: by their spelling where it fits the sound, and otherwise from a flat start."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import NamedTuple
@@ -49,6 +49,10 @@ class Aligned:
     @property
     def has_sound(self) -> bool:
         return self.cuts[0].sound is not None
+
+    def saying(self, words: Set[str]) -> dict[int, Cut]:
+        """The cuts with any of these words, by their take."""
+        return {take: cut for take, cut in enumerate(self.cuts) if not words.isdisjoint(cut.words)}
 
 
 class _Heard(NamedTuple):
@@ -138,21 +142,19 @@ def _by_sound(cuts: Sequence[Cut], spellings: Spellings) -> tuple[list[Utterance
     for one in heard:
         for word, misfit in zip(one.utterance.words, one.misfits, strict=True):
             misfits[word].append(misfit)
-    spelt = _well_spelt({word: float(np.median(misfits[word])) for word in misfits.keys() & spellings})
+    usual = {word: float(np.median(misfits[word])) for word in misfits.keys() & spellings}
+    # Where most words do not fit, these are labels on another language, and a loose fit is only chance.
+    foreign = 2 * sum(one >= _MOST_MISFIT_NATS for one in usual.values()) > len(usual)
+    spelt = {word for word, misfit in usual.items() if misfit < _MOST_MISFIT_NATS / (1 + foreign)}
     utterances = [
         replace(one.utterance, spans=one.spelt_spans)
         if spelt.issuperset(one.utterance.words) and max(one.misfits) < 2 * _MOST_MISFIT_NATS
         else one.utterance
         for one in heard
     ]
-    return utterances, (misfits.keys() & spellings) - spelt
-
-
-def _well_spelt(misfits: dict[str, float]) -> set[str]:
-    """Where most words do not fit, these are labels on another language, and a loose fit is only chance."""
-    foreign = 2 * sum(one >= _MOST_MISFIT_NATS for one in misfits.values()) > len(misfits)
-    limit = _MOST_MISFIT_NATS / 2 if foreign else _MOST_MISFIT_NATS
-    return {word for word, misfit in misfits.items() if misfit < limit}
+    # An English word that fits badly may only be accented, or odd when alone, and guests need its spelling.
+    otherwise = {word for word in usual if min(misfits[word]) >= 2 * _MOST_MISFIT_NATS}
+    return utterances, usual.keys() - spelt if foreign else otherwise
 
 
 def _hear(cuts: Sequence[Cut], spellings: Spellings) -> list[_Heard]:

@@ -8,9 +8,9 @@ from scipy.special import logsumexp
 
 from lipwire.arrays import Floats
 from lipwire.features.activity import swing_db
-from lipwire.inputs import HOP_FRAMES, Use
+from lipwire.inputs import HOP_FRAMES
 from lipwire.model.schema import Fusion, Speech
-from lipwire.recognition.acoustic import AcousticModel
+from lipwire.recognition.acoustic import AcousticModel, blend
 from lipwire.search.segment import SegmentScorer
 from lipwire_export.data.augment import babble, mix, noise_bed
 from lipwire_export.data.background import Background
@@ -20,7 +20,8 @@ from lipwire_export.training.cuts import Cut, augmented
 _SWINGS_DB = np.arange(0.0, 42, 2)
 EVEN = Fusion(_SWINGS_DB, np.full(len(_SWINGS_DB), 0.5))
 _WEIGHTS = np.linspace(0.02, 0.98, 9)
-_WORDS = 500
+_WORDS = 150  # in each fold, which is enough for a ramp's four numbers
+_MOST_LOSS_NATS = 6.0  # or one hopeless word would set the curve
 _SHARPNESS = 0.4  # frames overlap and follow each other, so their summed scores are far too sure
 
 
@@ -64,13 +65,16 @@ def _losses(model: AcousticModel, cut: Cut, sound: Floats) -> tuple[float, Float
     assert model.speech.lips and decodable.sound and cut.film
     decodable.lips = lip_track(model.speech.lips.front_end, cut.film)
     start, stop = 0, frames // HOP_FRAMES * HOP_FRAMES - HOP_FRAMES
-    heard, seen = (decodable.second_pass(start, stop, use).states for use in (Use.AUDIO, Use.LIPS))
-    vocabulary, losses = model.speech.vocabulary, np.zeros(len(_WEIGHTS))
-    segments = SegmentScorer(vocabulary, np.flatnonzero(vocabulary.first_states < model.speech.taught_states))
-    for (word, (first, last)), (place, weight) in product(
-        zip(cut.words, cut.spans - start, strict=True), enumerate(_WEIGHTS)
-    ):
-        fused = weight * heard[first:last] + (1 - weight) * seen[first:last]
-        scores = _SHARPNESS * np.r_[segments.entry_scores(segments.trellis(fused)), 0]  # 0 is the background
-        losses[place] += min(logsumexp(scores) - scores[vocabulary.words.index(word)], 6)
+    taught, vocabulary, losses = model.speech.taught_states, model.speech.vocabulary, np.zeros(len(_WEIGHTS))
+    heard, seen = (
+        decodable.second_pass(start, stop),
+        decodable.with_lips(None, start, stop).states[:, :taught],
+    )
+    segments = SegmentScorer(vocabulary, np.flatnonzero(vocabulary.first_states < taught))
+    for place, weight in enumerate(_WEIGHTS.tolist()):
+        fused = blend(heard, seen, weight)
+        for word, (first, last) in zip(cut.words, cut.spans - start, strict=True):
+            totals = segments.entry_scores(segments.trellis(fused[first:last]))
+            scores = _SHARPNESS * np.r_[totals, 0]  # 0 is the filler
+            losses[place] += min(logsumexp(scores) - scores[vocabulary.words.index(word)], _MOST_LOSS_NATS)
     return swing_db(decodable.sound.powers(start, stop)), losses

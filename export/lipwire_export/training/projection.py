@@ -1,12 +1,15 @@
 """What the taught words' Gaussians see of a modality, and the filler that they are scored against."""
 
+import warnings
 from typing import NamedTuple
 
 import numpy as np
 from sklearn.cluster import MiniBatchKMeans
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.neural_network import MLPClassifier
 
 from lipwire.arrays import Floats, Ints
-from lipwire.scoring.emissions import Projection
+from lipwire.scoring.emissions import Bend, Projection
 from lipwire_export.hmm.em import fit_mixture
 from lipwire_export.hmm.model import WordHmm
 from lipwire_export.training.discriminants import discriminants
@@ -30,13 +33,17 @@ SIZES = {
 # A projection gives a state unit variance on average. A few takes cannot show a much smaller one.
 VARIANCE_FLOOR = 0.7
 _LEAST_SHRINKAGE = 0.05
+# A mouth's pictures have no encoder that untangles them. With this many takes of a word, a hidden layer
+# can learn to, and a quarter of the word errors go. Its sizes: in, hidden and out.
+_BEND_TAKES, _BEND_SIZES = 12, (128, 512, 80)
+_BEND_FRAMES = 300_000  # that its training sees in all; more is learnt by heart
 _FRAMES_A_GAUSSIAN = 50
 _MOST_FILLER_FRAMES = 30_000
 
 
 def fit_discriminants(
     modality: Modality, raw: Floats, rows: Ints, states: Ints, takes_a_word: float
-) -> Projection:
+) -> tuple[Projection, Bend | None]:
     """LDA of `raw[rows]`, whose `states` are -1 outside the words.
 
     What is no word joins as clusters, which keeps the directions that tell any two sounds apart.
@@ -46,9 +53,29 @@ def fit_discriminants(
     clusters = MiniBatchKMeans(count, max_iter=3, random_state=0).fit_predict(raw[outside].astype(np.float32))
     classes = np.r_[states[states >= 0] + count, clusters]
     shrinkage = _LEAST_SHRINKAGE + sizes.shrinkage_takes / takes_a_word
-    found = discriminants(raw, np.r_[rows[states >= 0], outside], classes, sizes.dimensions, shrinkage)
+    rows = np.r_[rows[states >= 0], outside]
+    if modality is Modality.LIPS and takes_a_word >= _BEND_TAKES:
+        found = discriminants(raw, rows, classes, _BEND_SIZES[0], shrinkage)
+        return found, _fit_bend(found.unpacked()(raw[rows]), classes)
+    found = discriminants(raw, rows, classes, sizes.dimensions, shrinkage)
     scale = (1 + sizes.spread_takes / takes_a_word) ** -0.5
-    return Projection(found.matrix * scale, found.offset * scale)
+    return Projection(found.matrix * scale, found.offset * scale), None
+
+
+def _fit_bend(features: Floats, classes: Ints) -> Bend:
+    """A small network learns to tell the classes apart, and LDA finds the best of its hidden layer."""
+    _, units, dimensions = _BEND_SIZES
+    epochs = int(np.clip(_BEND_FRAMES // len(features), 2, 8))
+    network = MLPClassifier(
+        (units,), alpha=0.02, batch_size=256, learning_rate_init=0.002, max_iter=epochs, random_state=0
+    )
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # it is meant to stop early
+        network.fit(features, classes)
+    hidden = Projection(network.coefs_[0], network.intercepts_[0])
+    widened = Bend.widen(features, hidden)
+    return Bend(
+        hidden, discriminants(widened, np.arange(len(widened)), classes, dimensions, _LEAST_SHRINKAGE)
+    )
 
 
 def standardised(matrix: Floats, raw: Floats, rows: Ints) -> Projection:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,7 +19,10 @@ from lipwire_export.hmm.model import Segments, WordHmm, to_mixtures
 from lipwire_export.training.phones import vocabulary_of
 
 _STATE_RANGE = (3, 40)  # a beginning, a middle and an end; and two seconds of speech
-_ROUNDS = 5  # the borders stop moving after three or four
+# Each round's most states in a word, and the frames by which neighbours overlap. Coarse models cannot
+# memorise a wrong border, and where two words learn the same frames, the one that always has them wins them.
+_ROUNDS = ((1, 0), (2, 0), (3, 1), (4, 2), (5, 2), (6, 3), (6, 2), (_STATE_RANGE[1], 1), (_STATE_RANGE[1], 0))
+_LONE_ROUNDS = 4  # the ends of single words stop moving after three
 _ROUND_TAKES_A_WORD = 60  # enough to find the borders; only the last round needs every take
 _FLOOR_SHARE = 0.3  # of the global variance: high, since there may be five takes
 _SILENCE_COMPONENTS = 6  # for hush, hum and breath
@@ -48,8 +51,12 @@ def segment(
     sample = _sample(utterances, rng)
     floor = _FLOOR_SHARE * np.concatenate([one.features for one in sample]).var(axis=0) + 1e-6
     spans = [_even_spans(one) if one.spans is None else one.spans for one in sample]
-    for _ in range(_ROUNDS if any(one.spans is None for one in sample) else 1):
-        aligner = _Aligner(*_fit(sample, spans, floor, rng))
+    unknown = [len(one.words) for one in sample if one.spans is None]
+    # Only the borders between words need the whole course.
+    rounds = _ROUNDS[-1:] if not unknown else _ROUNDS[-1:] * _LONE_ROUNDS if max(unknown) == 1 else _ROUNDS
+    for most_states, overlap in rounds:
+        widened = [np.clip(own + np.array([-overlap, overlap]), own[0, 0], own[-1, 1]) for own in spans]
+        aligner = _Aligner(*_fit(sample, widened, most_states, floor, rng))
         found = [aligner.spans(one, aligner.scores(one)) for one in sample]
         spans = [old if new is None else new for old, new in zip(spans, found, strict=True)]
     return aligner.vocabulary, [aligner.align(one) for one in utterances]
@@ -87,7 +94,11 @@ def _even_spans(utterance: Utterance) -> Ints:
 
 
 def _fit(
-    utterances: Sequence[Utterance], spans: Sequence[Ints], floor: Floats, rng: np.random.Generator
+    utterances: Sequence[Utterance],
+    spans: Sequence[Ints],
+    most_states: int,
+    floor: Floats,
+    rng: np.random.Generator,
 ) -> tuple[dict[str, WordHmm], WordHmm]:
     pieces, pauses = defaultdict(list), []
     for utterance, placed in zip(utterances, spans, strict=True):
@@ -99,10 +110,13 @@ def _fit(
         pauses.append(utterance.features[~spoken])
     hmms = {}
     for word, takes in sorted(pieces.items()):
-        states = _state_count(float(np.median([len(take) for take in takes])))
+        states = min(_state_count(float(np.median([len(take) for take in takes]))), most_states)
         segments = Segments.of([take for take in takes if len(take) >= states])
         hmms[word] = train_em(flat_start(segments, states, 1, floor, rng), segments, floor, max_steps=2)
-    return hmms, fit_mixture(np.concatenate(pauses), _SILENCE_COMPONENTS, floor, rng)
+    # One variance for all, or a word's last state would grow broad and claim the start of any next word.
+    pooled = np.concatenate([hmm.variances for hmm in hmms.values()]).mean(axis=0)
+    tied = {word: replace(hmm, variances=np.tile(pooled, (hmm.states, 1, 1))) for word, hmm in hmms.items()}
+    return tied, fit_mixture(np.concatenate(pauses), _SILENCE_COMPONENTS, floor, rng)
 
 
 def _state_count(frames: float) -> int:

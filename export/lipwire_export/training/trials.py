@@ -30,12 +30,9 @@ class Trial(NamedTuple):
     use: Use
     noisy: bool
     said: tuple[str, ...]
-    hypothesis: Hypothesis | None  # None if the first pass proposed nothing
-
-    @property
-    def score(self) -> float:
-        """The highest threshold at which the right words are accepted."""
-        return self.hypothesis.score if self.hypothesis and self.hypothesis.texts == self.said else -np.inf
+    heard: tuple[str, ...] = ()  # nothing if the first pass proposed nothing
+    accepted: bool = False
+    score: float = -np.inf  # the highest threshold at which the right words are accepted
 
 
 def as_exported(model: Model) -> Model:
@@ -75,8 +72,8 @@ def try_takes(
 
     One that is no whole command meets the other `texts`.
     """
-    assert model.speech
     graph, model = compile_grammar(model.grammar), as_exported(model)
+    assert model.speech
     commands, parts = Recognizer(model), None
     for take, cut in cuts.items():
         recognizer = commands
@@ -87,16 +84,19 @@ def try_takes(
             clean,
             *(augmented(cut, _MARGINS, background, rng) for _ in range(int(copies + rng.random()))),
         ):
-            for use in (
-                recognizer.model.speech.uses if recognizer.model.speech and copy.film else (Use.AUDIO,)
-            ):
-                heard = [one for one in listen(recognizer, use, copy.inputs()) if one.use is use]
+            # A clean copy only tells whether the take is sound, and all that the model has tells that best.
+            uses = model.speech.uses if copy.film else (Use.AUDIO,)
+            for use in uses[-1:] if copy is clean else uses:
                 best = max(
-                    heard,
+                    listen(recognizer, use, copy.inputs()),
                     key=lambda one: min(one.path.stop, copy.stop) - max(one.path.start, copy.start),
                     default=None,
                 )
-                yield Trial(take, use, copy is not clean, cut.words, best)
+                trial = Trial(take, use, copy is not clean, cut.words)
+                if best:
+                    score = best.score if best.texts == cut.words else -np.inf
+                    trial = trial._replace(heard=best.texts, accepted=best.accepted, score=score)
+                yield trial
 
 
 def try_background(model: Model, background: Background) -> list[Hypothesis]:
