@@ -25,8 +25,8 @@ versions:
 # Every benchmark runs, even after one has missed a target.
 bench: export OPENBLAS_NUM_THREADS := 1
 bench: .venv/bench
-	@missed=0; for run in em_step.py "listening.py $(DATA)" "latency.py $(DATA)" "camera.py $(DATA)/grid" \
-		"scaling.py $(DATA)" "bridges.py $(DATA)"; do \
+	@missed=0; for run in em_step.py "training.py $(DATA)" "listening.py $(DATA)" "latency.py $(DATA)" \
+		"camera.py $(DATA)/grid" "scaling.py $(DATA)" "bridges.py $(DATA)"; do \
 		echo "== $$run"; $(BIN)/python benchmarks/$$run || missed=1; \
 	done; exit $$missed
 

@@ -13,19 +13,22 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import islice
 from pathlib import Path
 from statistics import median
 from typing import BinaryIO, NamedTuple
 
+import cv2
 import numpy as np
 import psutil
 
+from footage import load
 from lipwire import Subscriber
 from lipwire.arrays import Floats
 from lipwire.devices.media import read_audio
 from lipwire.devices.writer import wav_bytes
 from lipwire.inputs import SAMPLE_RATE
-from workshop import LIPWIRE, PEER, Target, Workshop, report
+from workshop import LIPWIRE, PEER, TAUGHT, Target, Workshop, report
 
 SECONDS = 40  # of each kind of sound
 BLOCK_SAMPLES = 640  # the period that the daemon asks of a sound card
@@ -105,10 +108,12 @@ def delays_s(room: Room, commands: Subscriber, sound: Floats, ends_s: list[float
 
 def live(shop: Workshop, folder: Path) -> Iterator[Target]:
     sounds = {kind: read_audio(shop.recording(kind))[: SECONDS * SAMPLE_RATE] for kind in ("speech", "quiet")}
-    words = {take.text for take in shop.taught_takes("train")}
-    clips = list({take.text: take.path for take in shop.taught_takes("test") if take.text in words}.values())
+    words = {take.text for take in shop.own_takes(TAUGHT)}
+    clips = list(
+        {take.text: take.path for take in shop.own_takes(TAUGHT, "test") if take.text in words}.values()
+    )
     commands, ends_s = compose(clips)
-    models = {name: shop.model(name) for name in ("taught", "pizza")}
+    models = {name: shop.model(name) for name in (TAUGHT, "pizza")}
     endpoints = {name: f"ipc://{folder}/{name}.events" for name in models}
     with ExitStack() as stack:
         fifo = folder / "peer.wav"
@@ -134,6 +139,28 @@ def live(shop: Workshop, folder: Path) -> Iterator[Target]:
             yield Target(f"memory with {name}, MB", listener.process.memory_info().rss / 2**20, most=most)
 
 
+def with_a_camera(shop: Workshop, folder: Path) -> Target:
+    """A filmed sentence plays in a loop, as a ribbon camera and a microphone would give it."""
+    images, sound = load(shop.takes("grid", "test")[0].path)
+    frames = (cv2.cvtColor(cv2.resize(image, (640, 480)), cv2.COLOR_BGR2YUV_I420) for image in images)
+    (folder / "film.yuv").write_bytes(b"".join(frame.tobytes() for frame in frames))
+    (32767 * np.resize(sound, 3 * SAMPLE_RATE).clip(-1, 1)).astype("<i2").tofile(folder / "sound.raw")
+    stand_in = shlex.join([sys.executable, str(Path(__file__).parents[1] / "tests" / "stand_ins.py")])
+    (camera := folder / "rpicam-vid").write_text(f'#!/bin/sh\nexec {stand_in} rpicam-vid "$@"\n')
+    camera.chmod(0o755)
+    mic = f"exec {stand_in} mic {shlex.quote(str(folder / 'sound.raw'))}"
+    command = [*serve(shop.model("grid"), f"ipc://{folder}/filmed", mic), "--camera", "ribbon"]
+    settings = os.environ | {"PATH": f"{folder}:{os.environ['PATH']}", "STAND_IN": str(folder)}
+    with subprocess.Popen([*map(str, command)], env=settings) as daemon:
+        try:
+            with Subscriber(f"ipc://{folder}/filmed", topics=["health"]) as events:
+                healths = [one for one in islice(events, SECONDS // 2) if one.face_in_view]
+        finally:
+            daemon.terminate()
+    print(f"with a face in view: {median(one.cpu_percent for one in healths):.1f}% of a core")
+    return Target("memory with a camera, MB", max(one.memory_mb for one in healths), most=170)
+
+
 def cpu_s_until_ready(command: list[object]) -> float:
     with subprocess.Popen([*map(str, command)], stderr=subprocess.PIPE, text=True) as process:
         while "ready" not in (line := process.stderr.readline()):
@@ -145,7 +172,7 @@ def cpu_s_until_ready(command: list[object]) -> float:
 
 
 def start(shop: Workshop, folder: Path) -> Target:
-    ours = serve(shop.model("taught"), f"ipc://{folder}/events", "sleep 60")
+    ours = serve(shop.model(TAUGHT), f"ipc://{folder}/events", "sleep 60")
     imports = "import numpy, onnxruntime, zmq, sys, time; print('ready', file=sys.stderr); time.sleep(60)"
     runs = [[cpu_s_until_ready(each) for each in (ours, [sys.executable, "-c", imports])] for _ in range(3)]
     ours_s, floor_s = np.min(runs, axis=0)
@@ -158,7 +185,9 @@ def main() -> bool:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     with tempfile.TemporaryDirectory() as folder:
         os.environ["XDG_STATE_HOME"] = os.environ["XDG_RUNTIME_DIR"] = folder  # apart from any real daemon
-        return report([start(shop, Path(folder)), *live(shop, Path(folder))])
+        return report(
+            [start(shop, Path(folder)), *live(shop, Path(folder)), with_a_camera(shop, Path(folder))]
+        )
 
 
 if __name__ == "__main__":

@@ -1,10 +1,4 @@
-"""Word errors for sound, lips, both, and both with the mouth covered, from clean down to -10 dB of babble.
-
-python benchmarks/lips_in_noise.py MODEL DATA/grid --babble DATA/read_speech -o lips_in_noise.png
-"""
-
-import argparse
-from pathlib import Path
+"""Word errors on GRID for sound, lips, both, and a covered mouth, from clean down to -10 dB of babble."""
 
 from lipwire.model.file import load_model
 from lipwire_export.evaluation.charts import picture, plot
@@ -12,25 +6,17 @@ from lipwire_export.evaluation.conditions import Condition, Noise, View
 from lipwire_export.evaluation.evaluate import Plan, evaluate
 from lipwire_export.progress import Progress
 from lipwire_export.workers import workers
+from workshop import Workshop
 
-LEVELS = (None, 20, 10, 5, 0, -5, -10)
+LEVELS = (None, 10, 5, 0, -5, -10)
 NAMES = {View.AUDIO: "Sound", View.LIPS: "Lips", View.BOTH: "Both", View.COVERED: "Both, mouth covered"}
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model")
-    parser.add_argument("data", type=Path, help="videos; the test rows are used")
-    parser.add_argument("--babble", type=Path, required=True, help="talk; the test rows are used")
-    parser.add_argument("-o", "--output", type=Path, default=Path("lips_in_noise.png"))
-    parser.add_argument("--jobs", type=int)
-    options = parser.parse_args()
-
-    plan = Plan(list(NAMES), LEVELS, Noise.BABBLE, false_alarms=False)
-    with workers(jobs=options.jobs), Progress() as progress:
-        results = evaluate(
-            load_model(options.model), options.data, [options.babble], plan, progress
-        ).results()
+    shop = Workshop.from_arguments(__doc__)
+    model, plan = load_model(shop.model("grid")), Plan(list(NAMES), LEVELS, Noise.BABBLE, false_alarms=False)
+    with workers(), Progress() as progress:
+        results = evaluate(model, shop.data / "grid", [shop.data / "read_speech"], plan, progress).results()
     rows = {(one.use, one.snr_db): one for one in results.conditions}
     errors = {view: [rows[view, level].word_error_percent for level in LEVELS] for view in NAMES}
     labels = [Condition(View.BOTH, level).level for level in LEVELS]
@@ -38,6 +24,10 @@ def main() -> None:
     print(f"| Word errors, % | {' | '.join(labels)} |\n|---{'|--:' * len(LEVELS)}|")
     for view, name in NAMES.items():
         print(f"| {name} | {' | '.join(map(str, errors[view]))} |")
+    for title, share in (("right", "hit_percent"), ("wrong", "wrong_percent")):
+        for view in (View.LIPS, View.BOTH):
+            cells = " | ".join(str(getattr(rows[view, level], share)) for level in LEVELS)
+            print(f"| {NAMES[view]}: sentences published and {title}, % | {cells} |")
     sound, lips, both, covered = errors.values()
     behind = max(fused - min(singles) for fused, *singles in zip(both, sound, lips, strict=True))
     apart = max(abs(hidden - alone) for hidden, alone in zip(covered, sound, strict=True))
@@ -48,7 +38,7 @@ def main() -> None:
     with plot("Speech over babble", "Word errors, %") as axes:
         for (view, name), style in zip(NAMES.items(), ("-o", "-s", "-D", ":x"), strict=True):
             axes.plot(labels, errors[view], style, label=name)
-        options.output.write_bytes(picture(axes, "png"))
+        (shop.folder / "lips_in_noise.png").write_bytes(picture(axes, "png"))
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ import numpy as np
 import soundfile
 
 from lipwire.inputs import SAMPLE_RATE
-from workshop import LIPWIRE, MINUTES, PEER, Target, Workshop, cpu_s, report
+from workshop import LIPWIRE, MINUTES, PEER, TAUGHT, Target, Workshop, cpu_s, report
 
 KINDS = ("speech", "noise", "rumbling", "quiet")
 
@@ -31,14 +31,14 @@ def main() -> bool:
 
     print("| Model | Speech | Loud noise | Rumbling room | Quiet room |\n|---|--:|--:|--:|--:|")
     in_speech = {}
-    for name in ("wake", "taught", "pizza"):
+    for name in ("wake", TAUGHT, "pizza"):
         costs = ms_per_s([*LIPWIRE, "recognize", shop.model(name)], recordings, brief)
         in_speech[name] = costs[0]
         print(f"| {name} |", *(f"{cost:.2f} |" for cost in costs), flush=True)
     return report(
         [
             Target("microWakeWord's CPU over that of one wake word", micro / in_speech["wake"], least=2),
-            Target("PocketSphinx's CPU over that of 16 words", sphinx / in_speech["taught"], least=6),
+            Target("PocketSphinx's CPU over that of 16 words", sphinx / in_speech[TAUGHT], least=6),
             Target("PocketSphinx's CPU over that of pizza", sphinx / in_speech["pizza"], least=5),
             Target("building pizza, s of CPU", build_s, most=20),
             Target("pizza's file, MB", shop.model("pizza").stat().st_size / 1e6, most=12),

@@ -17,7 +17,7 @@ from lipwire.inputs import SAMPLE_RATE
 from lipwire.parts import face_parts
 from lipwire.recordings.manifest import Take
 from lipwire.vision.tracker import MouthTracker
-from workshop import COMMANDS, LIPWIRE, Workshop, cpu_s
+from workshop import COMMANDS, LIPWIRE, TAUGHT, Workshop, cpu_s
 
 SECONDS = 60
 
@@ -35,7 +35,7 @@ def feed(recognizer: Recognizer, speech: np.ndarray, block_s: float) -> None:
 
 
 def blocks(shop: Workshop, speech: np.ndarray) -> None:
-    recognizer = Recognizer(load_model(shop.model("taught")))
+    recognizer = Recognizer(load_model(shop.model(TAUGHT)))
     for block_s in (0.01, 0.08, 0.4, 10):
         print(f"blocks of {block_s} s: {timed_ms(feed, recognizer, speech, block_s) / SECONDS:.2f} ms/s")
 

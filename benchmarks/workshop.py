@@ -1,4 +1,4 @@
-"""The models and recordings that the speed benchmarks run on. Each is made once, and then kept."""
+"""The models and recordings that the benchmarks run on. Each is made once, and then kept."""
 
 import argparse
 import csv
@@ -24,6 +24,8 @@ PEER = [sys.executable, Path(__file__).with_name("peer.py")]
 COMMANDS = {"yes", "no", "up", "down", "left", "right", "on", "off", "stop", "go"}
 ROOM_TONES = {"quiet": "running_tap.opus", "rumbling": "boiler.opus"}  # a steady hiss; an uneven rumble
 MINUTES = 10
+ARABIC_SPEAKERS = ("ar16", "ar17", "ar18")  # the development sets have the first fifteen
+TAUGHT = ARABIC_SPEAKERS[0]
 
 
 def cpu_s(command: Iterable[object]) -> float:
@@ -81,24 +83,32 @@ class Workshop:
         return path
 
     def model(self, name: str) -> Path:
-        """`taught` has 16 words from five takes each. Any other is typed, in benchmarks/grammars."""
         path = self.folder / f"{name}.lwm"
         if not path.exists():
             self.build(name)
         return path
 
+    def lessons(self, name: str) -> list[object]:
+        """What `train` is given.
+
+        An Arabic speaker's name stands for their 16 words, `alexa` for that word's takes, and `grid` for its
+        filmed sentences. Any other model is typed, in benchmarks/grammars.
+        """
+        grammar = ["--commands", Path(__file__).with_name("grammars") / f"{name}.toml"]
+        if name == "grid":
+            return [self.data / "grid", *grammar]
+        if name == "alexa":
+            return [self.manifest(name, (one for one in self.takes("wake_words") if one.text == name))]
+        return [self.manifest(name, self.own_takes(name))] if name in ARABIC_SPEAKERS else grammar
+
     def build(self, name: str) -> float:
         """Train and export with default options, and return the CPU seconds that it took."""
-        if name == "taught":
-            lessons = [self.manifest(name, self.taught_takes("train"))]
-        else:
-            lessons = ["--commands", Path(__file__).with_name("grammars") / f"{name}.toml"]
         with tempfile.TemporaryDirectory() as run:
-            train_s = cpu_s([*LIPWIRE, "train", *lessons, "-o", run, "--jobs", "1"])
+            train_s = cpu_s([*LIPWIRE, "train", *self.lessons(name), "-o", run, "--jobs", "1"])
             return train_s + cpu_s([*LIPWIRE, "export", run, "-o", self.folder / f"{name}.lwm"])
 
-    def taught_takes(self, split: str) -> list[Take]:
-        return [take for take in self.takes("arabic_commands", split) if take.speaker == "ar16"]
+    def own_takes(self, speaker: str, split: str = "train") -> list[Take]:
+        return [take for take in self.takes("arabic_commands", split) if take.speaker == speaker]
 
     def recording(self, kind: str) -> Path:
         """`MINUTES` of `speech` or loud `noise` from test rows, or of a `quiet` or a `rumbling` room."""
