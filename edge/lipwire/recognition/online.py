@@ -23,9 +23,10 @@ _LEAST_SPEECH_FRAMES = 8  # a cough or a clink gives fewer
 _LEAST_WAIT_FRAMES = 9  # of silence after a phrase: more than the closure of a stop
 _PARTIAL_NATS = 15.0  # over the head start: a syllable or two that fit
 _PROMISING_NATS = 10.0  # over the head start: a path that has less is not worth waking for
-# By how much a path trails the phone loop, in nats a frame. Nine commands in ten are within the first, and
-# 998 in a thousand within the second. Chance matches in talk trail by about 3.6.
-_CLEAR_MISFIT_NATS, _MOST_MISFIT_NATS = 2.0, 3.8
+# A path's misfit is how far it trails the phone loop, in nats a frame. That of a chance match is about 3.6.
+_CLEAR_MISFIT_NATS = 2.0  # nine commands in ten have less
+_WAKING_MISFIT_NATS = 2.4  # a command with more is still heard, but may be told late
+_MOST_MISFIT_NATS = 3.8  # one command in 500 has more
 _CLEAR_NATS = 30.0  # over the head start: a whole short word that fits, where talk often has a part of one
 _AMID_TALK_LOG_ODDS = -3.5  # of standing alone. Talk gets about -7; a command over a television seldom this.
 _IDLE_FRAMES = 28  # a short word and its ending. Only a shorter one that starts at once is told late.
@@ -71,7 +72,7 @@ class OnlineDecoder:
         if self._deferred:
             return 1
         leader = self._endpointer.leader(self._graph.speech.search.head_start + _PROMISING_NATS)
-        if leader and self._is_promising(leader, leader.stop):
+        if leader and self._is_promising(leader, leader.stop, _WAKING_MISFIT_NATS):
             return self._endpointer.frames_before_a_candidate()
         return _IDLE_FRAMES
 
@@ -165,11 +166,10 @@ class OnlineDecoder:
         if self._holes.ignored_frames(start, stop) > stop - start - HOP_FRAMES:
             return None
         is_wake = self._graph.final_of(candidate) == self._graph.after_wake  # anything may follow it
-        return (
-            candidate if self._is_promising(candidate, stop if is_wake else self._endpointer.frame) else None
-        )
+        heard_until = stop if is_wake else self._endpointer.frame
+        return candidate if self._is_promising(candidate, heard_until, _MOST_MISFIT_NATS) else None
 
-    def _is_promising(self, path: Path, heard_until: int) -> bool:
+    def _is_promising(self, path: Path, heard_until: int, most_misfit_nats: float) -> bool:
         """Whether the first pass finds it clear, or fair and alone.
 
         Talk gives a chance match every second, and rescoring them would cost more than all else.
@@ -182,7 +182,7 @@ class OnlineDecoder:
         # The path's score is over the filler, which is the loop less its penalty.
         penalties = np.minimum(loop[path.start - first : path.stop - first], speech.search.filler_penalty)
         misfit = (penalties.sum() + speech.search.head_start - path.score) / len(penalties)
-        if misfit > _MOST_MISFIT_NATS:
+        if misfit > most_misfit_nats:
             return False
         if misfit < _CLEAR_MISFIT_NATS and path.score > speech.search.head_start + _CLEAR_NATS:
             return True
@@ -216,4 +216,4 @@ class OnlineDecoder:
         changed, self._shown = entries != self._shown, entries
         if not (path and changed) or self._holes.ignored_frames(path.start, path.stop):
             return None
-        return path if self._is_promising(path, path.stop) else None
+        return path if self._is_promising(path, path.stop, _WAKING_MISFIT_NATS) else None
