@@ -19,7 +19,7 @@ def seconds_and_peak_mb(command: list[object]) -> tuple[float, float]:
             with suppress(psutil.Error):
                 family = [process, *process.children(recursive=True)]
                 peak_mb = max(peak_mb, sum(one.memory_full_info().pss for one in family) / 2**20)
-            time.sleep(0.2)
+            time.sleep(0.5)
     if process.returncode:
         sys.exit(f"{command} failed")
     return time.monotonic() - started, peak_mb

@@ -10,7 +10,7 @@ from lipwire.bundled import DEMO_CLIP
 from lipwire.devices.media import read_audio
 from lipwire.features.cepstra import CepstrumSettings, SoundTrack
 from lipwire.features.encoder import EncodedTrack
-from lipwire.features.tape import Tape
+from lipwire.features.ring_buffer import RingBuffer
 from lipwire_export.training.phones import acoustic_model
 
 NOISE = np.random.default_rng(0).normal(0, 0.05, 32_000).astype(np.float32)
@@ -18,7 +18,7 @@ NOISE = np.random.default_rng(0).normal(0, 0.05, 32_000).astype(np.float32)
 
 @given(st.lists(st.integers(0, 8), max_size=30))
 def test_a_tape_remembers_its_last_rows(sizes):
-    tape, count = Tape(8, np.array(-1)), 0
+    tape, count = RingBuffer(8, np.array(-1)), 0
     for size in sizes:
         tape.append(np.arange(count, count + size))
         count += size

@@ -10,8 +10,8 @@ import numpy as np
 from msgspec import Struct
 
 from lipwire.arrays import Floats
+from lipwire.features.ring_buffer import RingBuffer
 from lipwire.features.spectrum import SHIFT_SAMPLES, WINDOW_SAMPLES, cosine_basis, mel_filters, power_spectra
-from lipwire.features.tape import Tape
 from lipwire.inputs import FRAME_SAMPLES, SAMPLE_RATE
 
 # A frame is two windows. With five more on each side, all that a hop's last whole frame needs has arrived.
@@ -56,10 +56,10 @@ class SoundTrack:
     def __init__(self, settings: CepstrumSettings, keep_frames: int) -> None:
         self._filters, self._basis = _matrices(settings)
         self._bands = settings.bands
-        self._samples = Tape(keep_frames * FRAME_SAMPLES, np.zeros((), np.float32))
+        self._samples = RingBuffer(keep_frames * FRAME_SAMPLES, np.zeros((), np.float32))
         silent_cepstra, silent_powers = self._analyse(np.zeros(WINDOW_SAMPLES, np.float32))
-        self._cepstra = Tape(2 * keep_frames, silent_cepstra[0])
-        self._powers = Tape(2 * keep_frames, silent_powers[0])
+        self._cepstra = RingBuffer(2 * keep_frames, silent_cepstra[0])
+        self._powers = RingBuffer(2 * keep_frames, silent_powers[0])
 
     def _analyse(self, samples: Floats) -> tuple[Floats, Floats]:
         powers = power_spectra(samples) @ self._filters

@@ -5,8 +5,8 @@ import numpy as np
 from lipwire.arrays import Floats
 from lipwire.errors import InputError
 from lipwire.features.cepstra import LOOKAHEAD_FRAMES, SoundTrack
+from lipwire.features.ring_buffer import RingBuffer
 from lipwire.features.spectrum import WINDOW_SAMPLES, mel_filters, power_spectra
-from lipwire.features.tape import Tape
 from lipwire.inputs import FRAME_SAMPLES
 from lipwire.onnx_session import open_session
 
@@ -63,7 +63,7 @@ class EncodedTrack:
 
     def __init__(self, encoder: StreamingEncoder, sound: SoundTrack, keep_frames: int) -> None:
         self._encoder, self._sound = encoder, sound
-        self._features = Tape(keep_frames, encoder.blank)
+        self._features = RingBuffer(keep_frames, encoder.blank)
         self.restart(0)
 
     def restart(self, frame: int) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from msgspec import Struct
 
 from lipwire.arrays import Floats
-from lipwire.features.tape import Tape
+from lipwire.features.ring_buffer import RingBuffer
 from lipwire.inputs import FRAME_S
 from lipwire.onnx_session import open_session
 
@@ -57,10 +57,10 @@ class LipTrack:
         self._picture = front_end.network and shared_session(front_end.network.picture, "lip network")
         self._motion = front_end.network and shared_session(front_end.network.motion, "lip network")
         keep = _MOST_PICTURES_A_FRAME * keep_frames
-        self._times_s = Tape(keep, np.zeros(()))
-        self._qualities = Tape(keep, np.zeros((), np.float32))
-        self._principal = Tape(keep, np.zeros(self._components.shape[1], np.float32))
-        self._learnt = Tape(keep, np.zeros(_NETWORK_SHAPE * bool(front_end.network), np.float32))
+        self._times_s = RingBuffer(keep, np.zeros(()))
+        self._qualities = RingBuffer(keep, np.zeros((), np.float32))
+        self._principal = RingBuffer(keep, np.zeros(self._components.shape[1], np.float32))
+        self._learnt = RingBuffer(keep, np.zeros(_NETWORK_SHAPE * bool(front_end.network), np.float32))
         self._latest: deque[tuple[float, Floats]] = deque()
         self._mean: Floats = np.zeros((), np.float32)
         self._mean_span_s = 0.0
@@ -131,7 +131,7 @@ class LipTrack:
         result: Floats = self._motion.run([output], {"shapes": self._spliced(self._learnt, start, stop)})[0]
         return result
 
-    def _spliced(self, shapes: Tape, start: int, stop: int) -> Floats:
+    def _spliced(self, shapes: RingBuffer, start: int, stop: int) -> Floats:
         return self._at(shapes, _centres_s(start, stop)[:, None] + SPLICE_OFFSETS_S).reshape(stop - start, -1)
 
     def _position(self, wanted_s: Floats) -> Floats:
@@ -139,7 +139,7 @@ class LipTrack:
         times_s = self._times_s.recent()
         return np.interp(wanted_s, times_s, np.arange(len(times_s)))
 
-    def _at(self, shapes: Tape, wanted_s: Floats) -> Floats:
+    def _at(self, shapes: RingBuffer, wanted_s: Floats) -> Floats:
         position, rows = self._position(wanted_s), shapes.recent()
         earlier, later = rows[position.astype(int)], rows[np.ceil(position).astype(int)]
         between: Floats = earlier + (later - earlier) * (position % 1).astype(np.float32)[..., None]

@@ -27,7 +27,7 @@ class Projection(Struct, frozen=True, eq=False):
         return projected
 
 
-class Bend(Struct, frozen=True, eq=False):
+class TandemLayer(Struct, frozen=True, eq=False):
     """A hidden layer after a projection, for streams with takes enough to train one (tandem features)."""
 
     hidden: Projection  # rectified, and set beside its own input
@@ -45,13 +45,13 @@ class Bend(Struct, frozen=True, eq=False):
 class Featuriser:
     """From raw vectors to what the Gaussians see."""
 
-    def __init__(self, projection: Projection, bend: Bend | None) -> None:
+    def __init__(self, projection: Projection, bend: TandemLayer | None) -> None:
         self._project = projection.unpacked()
         self._bend = (bend.hidden.unpacked(), bend.output.unpacked()) if bend else None
 
     def __call__(self, raw: Floats) -> Floats:
         features = self._project(raw)
-        return self._bend[1](Bend.widen(features, self._bend[0])) if self._bend else features
+        return self._bend[1](TandemLayer.widen(features, self._bend[0])) if self._bend else features
 
 
 class Emissions(Struct, frozen=True, eq=False):
@@ -59,7 +59,7 @@ class Emissions(Struct, frozen=True, eq=False):
 
     projection: Projection
     mixtures: Mixtures
-    bend: Bend | None = None
+    bend: TandemLayer | None = None
     scale: float = 1.0  # the acoustic scale: frames overlap, so their summed scores are too sure
 
     def __post_init__(self) -> None:

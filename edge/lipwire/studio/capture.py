@@ -17,7 +17,7 @@ from lipwire.devices.microphone import Microphone
 from lipwire.devices.writer import Jpeg
 from lipwire.errors import InputError
 from lipwire.expressions.shape import STEP_S, face_shape, is_still
-from lipwire.features.tape import Tape
+from lipwire.features.ring_buffer import RingBuffer
 from lipwire.inputs import SAMPLE_RATE, Gap, VideoFrame
 from lipwire.vision.types import FaceParts
 
@@ -44,7 +44,7 @@ class Capture:
         self._feed = feed
         self._video_offset_s = video_offset_s
         self._sample_count = 0
-        self._sound = Tape(KEPT_S * SAMPLE_RATE, np.zeros((), np.float32))
+        self._sound = RingBuffer(KEPT_S * SAMPLE_RATE, np.zeros((), np.float32))
         self._pictures: deque[Jpeg] = deque()
         self._look_s = _LOOK_S if self.has_sound else STEP_S  # a mouthed word could pass between slow looks
         self._faces_s: deque[float] = deque(maxlen=round(KEPT_S / self._look_s))

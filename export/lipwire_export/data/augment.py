@@ -2,7 +2,7 @@
 
 import numpy as np
 import soxr
-from scipy import signal
+from scipy import fft
 
 from lipwire.arrays import Floats
 from lipwire.inputs import SAMPLE_RATE
@@ -27,7 +27,9 @@ def reverberate(
     response = recolour(rng.standard_normal(length, np.float32), 2, -1.5, rng) * np.logspace(0, -3, length)
     response *= 10 ** (-rng.uniform(*direct_db) / 20) / np.linalg.norm(response)
     response[0] = 1
-    wet: Floats = signal.fftconvolve(samples, response.astype(np.float32))
+    # scipy.signal would do this, but loading it costs every worker 50 MB.
+    size = fft.next_fast_len(len(samples) + length, real=True)
+    wet: Floats = fft.irfft(fft.rfft(samples, size) * fft.rfft(response.astype(np.float32), size), size)
     return wet[: len(samples)]
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from sklearn.utils.extmath import randomized_svd
 
 from lipwire.arrays import Floats
 from lipwire.bundled import synchrony_model
@@ -55,6 +54,8 @@ def lip_track(front_end: LipFrontEnd, film: Film) -> LipTrack:
 
 def _principal_components(films: Sequence[Film], count: int, rng: np.random.Generator) -> Floats:
     """(pixels, count) of how mouths move."""
+    from sklearn.utils.extmath import randomized_svd  # here, or every worker would pay to load it
+
     step = -(-sum(len(film.crops) for film in films) // _PCA_PICTURES)
     moves = [film.crops[::step] - film.crops.mean(axis=0, dtype=np.float32) for film in films]
     pixels = np.concatenate(moves).reshape(-1, films[0].crops[0].size)

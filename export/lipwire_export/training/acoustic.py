@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lipwire.arrays import Bools, Floats
-from lipwire.scoring.emissions import Bend, Emissions, Featuriser, Projection
+from lipwire.scoring.emissions import Emissions, Featuriser, Projection, TandemLayer
 from lipwire_export.hmm.em import train_em
 from lipwire_export.hmm.jobs import Trained, TrainerOptions, WordJob, train_words
 from lipwire_export.hmm.model import Segments, WordHmm, to_mixtures
@@ -34,7 +34,7 @@ _TAKES_A_GAUSSIAN, _FEWEST_GAUSSIANS, _MOST_GAUSSIANS = 16, 2, 4
 _VALIDATION_EVERY = 5  # takes of a word, which choose the refinement's iteration
 _OWN_STEPS = 2  # of EM; more would move the states' borders apart between the modalities
 _SCALE = 0.25  # neighbouring frames, and the dimensions of one, say much the same
-_BLOCK_FRAMES = 16_384
+_BLOCK_FRAMES = 4096
 
 Words = dict[str, WordHmm]
 
@@ -43,7 +43,7 @@ class FeatureSpace(NamedTuple):
     """What one modality's Gaussians see, and the filler that its words are scored against."""
 
     projection: Projection
-    bend: Bend | None
+    bend: TandemLayer | None
     filler: WordHmm
 
 
@@ -86,8 +86,8 @@ class WordTrainer:
             elif modality is Modality.LIPS and aligned.lip_front_end and lip_features is LipFeatures.PAPER:
                 projection, bend = standardised(paper_matrix(aligned.lip_front_end), raw, rows), None
             else:
-                takes_a_word = float(np.median(list(self._takes_of_words.values())))
-                projection, bend = fit_discriminants(modality, raw, rows, examples.states[rows], takes_a_word)
+                takes = list(self._takes_of_words.values())
+                projection, bend = fit_discriminants(modality, raw, rows, examples.states[rows], takes)
             project = Featuriser(projection, bend)
             self._features[modality] = features = np.concatenate(
                 [project(raw[first : first + _BLOCK_FRAMES]) for first in range(0, len(raw), _BLOCK_FRAMES)]

@@ -6,7 +6,7 @@ from scipy import linalg, sparse
 from lipwire.arrays import Floats, Ints
 from lipwire.scoring.emissions import Projection
 
-_BLOCK_FRAMES = 16_384
+_BLOCK_FRAMES = 4096
 
 
 def discriminants(raw: Floats, rows: Ints, classes: Ints, dimensions: int, shrinkage: float) -> Projection:

@@ -36,7 +36,7 @@ from lipwire_export.training.trials import Trial, fold_numbers, try_background, 
 from lipwire_export.workers import run_jobs
 
 FOLDS = 4
-_NOISY_TRIALS, _MOST_COPIES = 300, 3  # in all, which measures a share to about two points; and of one take
+_NOISY_TRIALS, _MOST_COPIES = 200, 3  # in all, which measures a share to about three points; and of one take
 _MOST_HANDICAP_NATS = 4.0  # with which takes decide between words only where the spelling fits badly
 _ENOUGH_PHRASES = 10  # of a word, to have met most kinds of neighbour
 
@@ -111,6 +111,7 @@ def _learn(
         annealed = trainer.anneal(TrainerOptions(Trainer.EM, options.seed), words=words, most_gaussians=2)
         speech = assemble(trainer.refined(annealed, Refinement.NONE), aligned, spellings, graph)
         jobs.append((replace(model, speech=speech), cuts, texts, copies, background, (options.seed, number)))
+    del examples, trainer  # which are most of the memory, and the trials need theirs
     results = list(run_jobs(_try_fold, jobs, local=True))
     trials = [one for some, _ in results for one in some]
     learnt = Learnt(taught, before.trials + trials, before.added) if before else Learnt(taught, trials)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 
-class Tape:
+class RingBuffer:
     """Rows indexed from the start of the stream. Before that start, every row reads as `blank`."""
 
     def __init__(self, keep: int, blank: NDArray[Any]) -> None:
