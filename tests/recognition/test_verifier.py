@@ -31,6 +31,7 @@ CLEAR = WordFeatures(
     lone=0,
 )
 ALONE = ContextFeatures(*[0.0] * len(ContextFeatures._fields))
+AFTER_TALK = ALONE._replace(speech_before=3, voice_before=2.5, level_before=1)
 
 
 def heard(second=CLEAR, context=ALONE, interrupted=False):
@@ -53,13 +54,14 @@ def test_a_clear_phrase_is_accepted_and_sure():
         (heard(CLEAR._replace(worst_llr=-1.5, mismatch=2.5, missing_phone=2)), ("low_confidence", "lamp")),
         (heard(CLEAR._replace(margin_nats=1.0)), ("ambiguous", "lamp")),
         (
-            heard(context=ALONE._replace(speech_before=3, voice_before=2.5, level_before=1)),
+            heard(context=AFTER_TALK),
             ("inside_speech", None),
         ),
         (
             heard(context=ALONE._replace(speech_after=2.4, voice_after=2, level_after=1)),
             ("inside_speech", None),
         ),
+        (heard(CLEAR._replace(margin_nats=0), AFTER_TALK), ("inside_speech", None)),
         (heard(interrupted=True), ("interrupted", None)),
     ],
 )

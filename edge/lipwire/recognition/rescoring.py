@@ -31,6 +31,7 @@ _LONGEST_RUN = 4  # commands, and each of at most:
 _RUN_FRAMES = 150
 _TOUCHING_FRAMES = 10  # a phrase that begins this soon after lost sound may be the end of a longer one
 _NEAR_MISS_LOG_ODDS = 4.0  # a word this far below the threshold is a fiftieth as likely as one on it
+_CLEAR_LOG_ODDS = 3.0  # of a word: nineteen chances in twenty
 _AMBIGUOUS_NATS = 8.0  # of margin. The scores are too sure, and this leaves a rival about one chance in four.
 
 
@@ -73,16 +74,15 @@ class Hypothesis:
 
     def objection(self) -> tuple[Reason, str | None] | None:
         """Why it was not accepted, and the word that failed. None if it was nothing like a command."""
-        alone = self.verifier.alone(self.context._asdict())
-        worst = int(np.argmin(self.word_log_odds))
+        alone, threshold = self.verifier.alone(self.context._asdict()), self.verifier.calibration.threshold
+        worst, typical = int(np.argmin(self.word_log_odds)), np.median(self.word_log_odds)
         if self.words_hold and self.interrupted:
             return "interrupted", None
         if self.words_hold and alone < self.word_log_odds[worst]:
             return "inside_speech", None
-        if (
-            alone < 0
-            or np.median(self.word_log_odds) < self.verifier.calibration.threshold - _NEAR_MISS_LOG_ODDS
-        ):
+        if alone < 0:  # in talk, only a phrase with most of its words clear is worth telling
+            return ("inside_speech", None) if typical >= _CLEAR_LOG_ODDS else None
+        if typical < threshold - _NEAR_MISS_LOG_ODDS:
             return None
         if self.interrupted:
             return "interrupted", None
