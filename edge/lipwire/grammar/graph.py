@@ -40,6 +40,11 @@ class WordGraph:
     finals: frozenset[int]
     _automaton: Automaton = field(repr=False, compare=False)
 
+    @property
+    def joins_words(self) -> bool:
+        """Whether any phrase has more than one."""
+        return any(arc.source for arc in self.arcs)
+
     def parse(self, words: Sequence[str]) -> Parse:
         """What a phrase means. Raises ValueError if the graph does not accept it."""
         return self._automaton.parse(words)

@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from lipwire import __version__
 from lipwire.files import write_atomically
+from lipwire.grammar.graph import WordGraph
 from lipwire.model import codec
 from lipwire_export.data.background import Background
 from lipwire_export.training.acoustic import TaughtWords
@@ -40,11 +41,15 @@ class _Stored(Struct, frozen=True):
 class WordStore:
     """One file. Anything that is wrong with it only costs time."""
 
-    def __init__(self, path: Path, aligned: Aligned, background: Background, options: Options) -> None:
+    def __init__(
+        self, path: Path, aligned: Aligned, graph: WordGraph, background: Background, options: Options
+    ) -> None:
         self._path, self._aligned = path, aligned
         phones = phone_model()
         encoders = [one.encoder for one in (phones.first_pass, phones.second_pass) if one]
-        settings = msgspec.msgpack.encode((__version__, options, encoders, background.spans.tobytes()))
+        settings = msgspec.msgpack.encode(
+            (__version__, options, encoders, graph.joins_words, background.spans.tobytes())
+        )
         self._settings = hashlib.sha256(settings).digest()
         self._takes = [
             (hashlib.sha256(b"" if cut.sound is None else cut.sound.tobytes()).digest(), cut.words)

@@ -60,12 +60,13 @@ def train_speech(
     if aligned is None:
         speech = typed_speech(spellings, light=options.light)
     else:
-        store = WordStore(run.words, aligned, background, options) if run else None
+        graph = compile_grammar(model.grammar)
+        store = WordStore(run.words, aligned, graph, background, options) if run else None
         before, checkpoints = store.still_valid() if store else None, run.checkpoints if run else None
         learnt, fusion = _learn(model, spellings, aligned, background, options, before, checkpoints, progress)
         if store:
             store.save(learnt)
-        speech = assemble(learnt.words, aligned, spellings, compile_grammar(model.grammar), fusion)
+        speech = assemble(learnt.words, aligned, spellings, graph, fusion)
     progress.stage("Listening to the background")
     trials = learnt.trials if learnt else []
     return TrainedSpeech(_calibrated(replace(model, speech=speech), trials, background, progress), learnt)
@@ -146,7 +147,7 @@ def assemble(
 
 def _handicap(aligned: Aligned, graph: WordGraph) -> float:
     """Phones know how words run together. Takes know it only as far as they were of phrases."""
-    if all(arc.source == 0 for arc in graph.arcs):
+    if not graph.joins_words:
         return 0.0
     in_phrases = Counter(word for cut in aligned.cuts if len(cut.words) > 1 for word in cut.words)
     usual = float(np.median([in_phrases[word] for word in aligned.vocabulary.words]))
