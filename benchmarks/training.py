@@ -49,7 +49,7 @@ def other_commands(shop: Workshop) -> None:
         print(f"enrol, {count} sentences: {cpu_s(command):.1f} s of CPU")
     for count in (20, 1000):
         manifest = shop.manifest("tests", shop.takes("arabic_commands", "test")[:count])
-        command = [*LIPWIRE, "evaluate", model, manifest, "--jobs", 1]
+        command = [*LIPWIRE, "evaluate", model, manifest, "-o", shop.folder / "evaluation.html", "--jobs", 1]
         print(f"evaluate, {count} takes: {cpu_s(command):.1f} s of CPU", flush=True)
 
 

@@ -93,7 +93,9 @@ def train(
                 aligned = align(spoken, words, spellings, options.lip_features, rng, progress.warn)
             else:
                 require_words(words, set(spellings))
-            trained = train_speech(model, spellings, aligned, background, options, run, progress)
+            trained = train_speech(
+                model, spellings, aligned, background, options, progress, run.words, run.checkpoints
+            )
             model = replace(model, speech=trained.speech)
         if not (trained and (grammar.requires_lips or trained.speech.lips)):
             model = replace(model, face=None, synchrony=None)

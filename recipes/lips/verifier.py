@@ -91,7 +91,7 @@ def train(clips: Sequence[Clip], grammar: Grammar, background: Background) -> Re
     spellings, rng = spell(sorted(words), {}), np.random.default_rng(0)
     aligned = align(clips, words, spellings, options.lip_features, rng, print)
     with Progress() as progress:
-        speech = train_speech(model, spellings, aligned, background, options, None, progress).speech
+        speech = train_speech(model, spellings, aligned, background, options, progress).speech
     return Recognizer(msgspec.structs.replace(model, speech=speech))
 
 

@@ -16,7 +16,6 @@ from lipwire_export.data.background import Background
 from lipwire_export.hmm.jobs import TrainerOptions
 from lipwire_export.methods import Refinement, Trainer
 from lipwire_export.progress import Progress
-from lipwire_export.runs import Run
 from lipwire_export.training.acoustic import TaughtWords, WordTrainer
 from lipwire_export.training.alignment import Aligned
 from lipwire_export.training.calibration import calibrated, quantiles
@@ -52,17 +51,18 @@ def train_speech(
     aligned: Aligned | None,
     background: Background,
     options: Options,
-    run: Run | None,
     progress: Progress,
+    cache: Path | None = None,
+    checkpoints: Path | None = None,
 ) -> TrainedSpeech:
-    """`model` has the grammar, and the face parts if lips are read. A `run` keeps the work for next time."""
+    """`model` has the grammar, and the face parts if lips are read. A `cache` keeps the taught words."""
     learnt = None
     if aligned is None:
         speech = typed_speech(spellings, light=options.light)
     else:
         graph = compile_grammar(model.grammar)
-        store = WordStore(run.words, aligned, graph, background, options) if run else None
-        before, checkpoints = store.still_valid() if store else None, run.checkpoints if run else None
+        store = WordStore(cache, aligned, graph, background, options) if cache else None
+        before = store.still_valid() if store else None
         learnt, fusion = _learn(model, spellings, aligned, background, options, before, checkpoints, progress)
         if store:
             store.save(learnt)
