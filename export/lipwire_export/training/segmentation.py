@@ -111,7 +111,9 @@ def _fit(
     hmms = {}
     for word, takes in sorted(pieces.items()):
         states = min(_state_count(float(np.median([len(take) for take in takes]))), most_states)
-        segments = Segments.of([take for take in takes if len(take) >= states])
+        # A coarse round may have squeezed a word to a frame or two. Drawn out, it can win its frames back.
+        drawn_out = (take[np.arange(states) * len(take) // states] for take in takes)
+        segments = Segments.of([take for take in takes if len(take) >= states] or list(drawn_out))
         hmms[word] = train_em(flat_start(segments, states, 1, floor, rng), segments, floor, max_steps=2)
     # One variance for all, or a word's last state would grow broad and claim the start of any next word.
     pooled = np.concatenate([hmm.variances for hmm in hmms.values()]).mean(axis=0)
