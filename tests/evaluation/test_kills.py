@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from lipwire.bundled import BUILTIN_MODEL, DEMO_CLIP
+from lipwire.bundled import BUILTIN_MODEL
 from lipwire.model.file import load_model
 
 # Before a call that names the folder, and again just after it.
@@ -32,14 +32,14 @@ main()
 
 
 @pytest.mark.parametrize("command", ["export", "tune"])
-def test_a_kill_leaves_the_old_model_or_the_new(command, eager, tmp_path):
+def test_a_kill_leaves_the_old_model_or_the_new(command, eager, yes, tmp_path):
     run, model = tmp_path / "run", tmp_path / "models" / "model.lwm"
     for folder in run, model.parent:
         folder.mkdir()
     shutil.copy(BUILTIN_MODEL, run / "trained.lwm")
     arguments = {
         "export": [run, "-o", model],
-        "tune": [model, "--background", DEMO_CLIP, "--max-false-alarms-per-hour", "0.2", "--jobs", "1"],
+        "tune": [model, "--background", yes, "--max-false-alarms-per-hour", "0.2", "--jobs", "1"],
     }[command]
     left_behind = []
     for steps in itertools.count():

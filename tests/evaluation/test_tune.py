@@ -91,10 +91,10 @@ def tune(model, background, *options):
     )
 
 
-def test_the_tuned_model_ignores_what_fired_before(eager):
-    assert '"command"' in lipwire("recognize", eager, DEMO_CLIP).stdout
-    assert json.loads(tune(eager, DEMO_CLIP).stdout)["change"] == "raised"
-    again = lipwire("recognize", eager, DEMO_CLIP)
+def test_the_tuned_model_ignores_what_fired_before(eager, yes):
+    assert '"command"' in lipwire("recognize", eager, yes).stdout
+    assert json.loads(tune(eager, yes).stdout)["change"] == "raised"
+    again = lipwire("recognize", eager, yes)
     assert again.returncode == 0 and '"command"' not in again.stdout
 
 
